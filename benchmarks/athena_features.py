@@ -26,9 +26,9 @@ from benchmarks.cases import CASES
 from otpoincare.core.arrays import Array
 from otpoincare.core.runs import ReducedRuns
 from otpoincare.features.space import FeatureSpace
-from otpoincare.inputs.coordinates import standard_coordinates
+from otpoincare.laws.coordinates import standard_coordinates
 from otpoincare.poincare.loss import orthonormal_axes
-from otpoincare.profiles.kriging import KrigingProfile
+from otpoincare.profiles.kernel.kriging import KrigingProfile
 
 SIZE = 150
 #: For each of ATHENA's methods, ours by default and ours as published. None is refined.

@@ -24,7 +24,7 @@ from benchmarks.timing import fitted
 from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.runs import Runs
 from otpoincare.features.space import FeatureTask
-from otpoincare.inputs.coordinates import StandardCoordinates, standard_coordinates
+from otpoincare.laws.coordinates import StandardCoordinates, standard_coordinates
 from otpoincare.poincare.loss import reduce_runs, relative_loss
 
 SIZES = (50, 75, 100, 125, 150, 250, 500)

@@ -11,9 +11,9 @@ from math import inf
 from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.folds import assign_folds
-from otpoincare.features.index_sets import hyperbolic_set
 from otpoincare.features.linear import active_coefficients
-from otpoincare.features.polynomial_basis import PolynomialBasis
+from otpoincare.features.polynomial.index_sets import hyperbolic_set
+from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.features.space import FeatureTask
 from otpoincare.poincare.descent import minimise_loss
 from otpoincare.poincare.loss import gradient_energy

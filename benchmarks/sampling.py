@@ -18,8 +18,8 @@ from otpoincare.core.runs import Runs
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.design.enrichment import Guide, batch_size, drawn_rows
 from otpoincare.design.sampling import latin_hypercube
-from otpoincare.fitting.training import Context, Recipe, Trainer
-from otpoincare.inputs.coordinates import standard_coordinates
+from otpoincare.laws.coordinates import standard_coordinates
+from otpoincare.models.training import Context, Recipe, Trainer
 
 SIZE, INITIAL_SIZE = 60, 20
 
@@ -34,7 +34,9 @@ def _fit(case: FunctionCase, points: Array, weights: Array | None = None) -> Gui
     context = Context(coordinates, tuple(f"x{index}" for index in range(dimension)), seed=0)
     recipe = Recipe(otp.AdaptivePolynomialFeatures(), case.feature_dimension, "Joint", None)
     model = Trainer(runs, context).fit(recipe)
-    return Guide(case.distribution, coordinates, model.features.map, model.profile, model.doubt)
+    return Guide(
+        case.distribution, coordinates, model.features.map, model.profile, model.uncertainty
+    )
 
 
 def _sequential(case: FunctionCase) -> Guide:

@@ -12,17 +12,17 @@ from otpoincare.api.proposals import proposePoints
 from otpoincare.api.result import PoincareResult
 from otpoincare.api.sensitivity import PoincareSensitivity
 from otpoincare.api.sequential import SequentialPoincareAlgorithm
-from otpoincare.features.adaptive import AdaptivePolynomialFeatures
-from otpoincare.features.fourier import FourierFeatures
-from otpoincare.features.grouped import CollectiveFeatures, GroupedFeatures
+from otpoincare.features.fourier.fourier_space import FourierFeatures
+from otpoincare.features.grouped.grouped_spaces import CollectiveFeatures, GroupedFeatures
 from otpoincare.features.linear import LinearFeatures
 from otpoincare.features.networks.spaces import FlowFeatures, LevelSetFeatures
-from otpoincare.features.polynomial import PolynomialFeatures
+from otpoincare.features.polynomial.adaptive import AdaptivePolynomialFeatures
+from otpoincare.features.polynomial.polynomial_space import PolynomialFeatures
 from otpoincare.features.user_features import BasisFeatures
-from otpoincare.fitting.validation import Candidate
-from otpoincare.profiles.chaos import ChaosProfile
-from otpoincare.profiles.kernel_ridge import KernelRidgeProfile
-from otpoincare.profiles.kriging import KrigingProfile
+from otpoincare.profiles.chaos.chaos_profile import ChaosProfile
+from otpoincare.profiles.kernel.kernel_ridge import KernelRidgeProfile
+from otpoincare.profiles.kernel.kriging import KrigingProfile
+from otpoincare.selection.validation import Candidate
 
 __version__ = "0.1.0"
 

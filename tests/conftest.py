@@ -4,7 +4,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import otpoincare as otp
-from otpoincare.design.campaign import ModelRunner
+from otpoincare.design.runner import ModelRunner
 
 
 @pytest.fixture(autouse=True)

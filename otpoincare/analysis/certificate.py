@@ -15,8 +15,8 @@ import openturns as ot
 from otpoincare.analysis.spectrum import gradient_runs, held_out_linear_losses
 from otpoincare.analysis.terms import feature_expansion
 from otpoincare.core.arrays import Array
-from otpoincare.fitting.study import Reduction
 from otpoincare.poincare.loss import orthonormal_axes, project_off, squared_lengths
+from otpoincare.selection.study import Reduction
 
 
 def error_bounds(reduction: Reduction) -> Array:

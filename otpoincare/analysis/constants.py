@@ -14,7 +14,7 @@ from scipy.linalg import eigvalsh_tridiagonal
 from scipy.special import jn_zeros
 
 from otpoincare.core.arrays import Array
-from otpoincare.inputs.law import support_bounds
+from otpoincare.laws.law import support_bounds
 
 #: The interval ends where the logarithm of the density is this far below its peak.
 _DEPTH = 600.0

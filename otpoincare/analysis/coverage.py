@@ -15,9 +15,9 @@ import openturns as ot
 from otpoincare.core.arrays import Array, Mask, by_chunks
 from otpoincare.core.folds import assign_folds
 from otpoincare.core.runs import weighted_moments
-from otpoincare.fitting.study import Reduction
-from otpoincare.inputs.law import support_bounds
+from otpoincare.laws.law import support_bounds
 from otpoincare.poincare.loss import squared_lengths
+from otpoincare.selection.study import Reduction
 
 _FOLD_COUNT = 5
 #: Of each fold, at most about this many runs are measured against the others.

@@ -4,8 +4,8 @@ import numpy as np
 
 from otpoincare.analysis.spectrum import LEADING_COUNT, relative_linear_losses
 from otpoincare.core.arrays import Array
-from otpoincare.fitting.study import Reduction
-from otpoincare.fitting.validation import Candidate
+from otpoincare.selection.study import Reduction
+from otpoincare.selection.validation import Candidate
 
 
 def errors_by_dimension(reduction: Reduction, candidates: tuple[Candidate, ...]) -> Array:

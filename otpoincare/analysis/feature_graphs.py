@@ -6,7 +6,7 @@ import openturns as ot
 from otpoincare.analysis import drawables as draw
 from otpoincare.analysis.labels import graph_label
 from otpoincare.core.arrays import Array
-from otpoincare.fitting.study import Reduction
+from otpoincare.selection.study import Reduction
 
 #: Anything smaller, beside the largest, is round-off and is drawn here.
 _FLOOR = 1e-16

@@ -4,7 +4,7 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array
-from otpoincare.fitting.study import Reduction
+from otpoincare.selection.study import Reduction
 
 
 def feature_distribution(reduction: Reduction, size: int) -> ot.Distribution:

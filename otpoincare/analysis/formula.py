@@ -14,9 +14,9 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from otpoincare.analysis.terms import feature_expansion
 from otpoincare.core.arrays import Array
-from otpoincare.features.polynomial_basis import PolynomialBasis
-from otpoincare.fitting.study import Reduction
-from otpoincare.inputs.recurrences import Recurrences
+from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
+from otpoincare.laws.recurrences import Recurrences
+from otpoincare.selection.study import Reduction
 
 
 def formula_variables(names: Sequence[str]) -> list[str]:

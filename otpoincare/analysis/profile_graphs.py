@@ -10,7 +10,7 @@ from otpoincare.analysis import drawables as draw
 from otpoincare.analysis.labels import graph_label
 from otpoincare.core.arrays import Array
 from otpoincare.core.runs import Runs, weighted_moments
-from otpoincare.fitting.study import Study
+from otpoincare.selection.study import Study
 
 _CURVE_POINTS, _GRID_POINTS = 300, 50
 

@@ -5,7 +5,7 @@ import numpy as np
 from otpoincare.core.arrays import Array
 from otpoincare.core.maps import SmoothMap
 from otpoincare.core.runs import Runs, weighted_moments
-from otpoincare.fitting.study import Reduction
+from otpoincare.selection.study import Reduction
 
 _MAX_RUNS = 500
 

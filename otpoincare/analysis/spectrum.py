@@ -11,7 +11,7 @@ from otpoincare.core.folds import assign_folds
 from otpoincare.core.runs import Runs
 from otpoincare.core.tasks import map_tasks
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.fitting.training import balanced
+from otpoincare.models.training import balanced
 from otpoincare.poincare.loss import run_energies
 from otpoincare.poincare.subspace import active_subspace
 

@@ -9,8 +9,8 @@ import numpy as np
 from otpoincare.analysis.shares import gradient_shares, model_shares
 from otpoincare.core.arrays import Array
 from otpoincare.core.maps import Composition
-from otpoincare.fitting.study import Reduction, Study
-from otpoincare.intake.names import listing
+from otpoincare.data.names import listing
+from otpoincare.selection.study import Reduction, Study
 
 #: Inputs and outputs named in a line.
 _MAX_NAMED = 6

@@ -9,9 +9,9 @@ from otpoincare.analysis.shares import feature_shares
 from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.basis import Basis, BasisExpansion
 from otpoincare.core.maps import AffineMap, Composition, SideBySide, SmoothMap
-from otpoincare.features.polynomial_basis import PolynomialBasis
-from otpoincare.fitting.study import Reduction
-from otpoincare.inputs.recurrences import Recurrences
+from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
+from otpoincare.laws.recurrences import Recurrences
+from otpoincare.selection.study import Reduction
 
 
 class Term(NamedTuple):

@@ -15,9 +15,9 @@ from otpoincare.api.settings import Configurable
 from otpoincare.api.sources import ModelRuns, Path, StoredRuns
 from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.fitting.selection import Selection
-from otpoincare.intake.campaign import read_campaign
-from otpoincare.intake.consistency import check_gradients
+from otpoincare.data.campaign import read_campaign
+from otpoincare.data.consistency import check_gradients
+from otpoincare.selection.search import Selection
 
 _log = logging.getLogger(__name__)
 
@@ -177,7 +177,10 @@ class PoincareAlgorithm(Configurable):
             model, validation = selection.fit(monitor.phase(start, end), prepared.probes)
         pending = replace(selection, context=context.portable())
         return PoincareResult(
-            prepared.reduction(model.features), model.profile, model.doubt, validation or pending
+            prepared.reduction(model.features),
+            model.profile,
+            model.uncertainty,
+            validation or pending,
         )
 
     def _announce(self) -> None:

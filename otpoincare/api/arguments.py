@@ -6,7 +6,7 @@ from typing import Any
 
 import openturns as ot
 
-from otpoincare.intake.names import listing
+from otpoincare.data.names import listing
 
 
 def check_type(value: Any, kind: type, argument: str, expected: str) -> None:

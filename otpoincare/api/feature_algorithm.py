@@ -11,8 +11,8 @@ from otpoincare.api.preparation import Preparation
 from otpoincare.api.settings import Configurable
 from otpoincare.api.sources import StoredRuns
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.fitting.feature_selection import select_features
-from otpoincare.inputs.deferred_runs import frugally_standardised
+from otpoincare.laws.deferred_runs import frugally_standardised
+from otpoincare.selection.feature_selection import select_features
 
 _log = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ from otpoincare.analysis.terms import Term, leading_terms
 from otpoincare.api.arguments import check_type, checked_level, checked_position, drawn_seed
 from otpoincare.api.functions import labelled_sample
 from otpoincare.core.counts import checked_count
-from otpoincare.fitting.study import Reduction
-from otpoincare.intake.points import read_points
+from otpoincare.data.points import read_points
+from otpoincare.selection.study import Reduction
 
 _SPECTRUM_COLUMNS = (
     "m",

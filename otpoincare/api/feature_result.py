@@ -12,7 +12,7 @@ from otpoincare.api.invertible_maps import InvertibleMaps
 from otpoincare.api.sources import Path
 from otpoincare.core.maps import SmoothMap
 from otpoincare.core.runs import weighted_moments
-from otpoincare.fitting.study import Reduction
+from otpoincare.selection.study import Reduction
 from otpoincare.storage import archive
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import openturns as ot
 
-from otpoincare.intake.campaign import read_campaign
-from otpoincare.intake.consistency import check_gradients
+from otpoincare.data.campaign import read_campaign
+from otpoincare.data.consistency import check_gradients
 
 
 def checkGradients(

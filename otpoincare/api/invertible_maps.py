@@ -8,7 +8,7 @@ from otpoincare.api.functions import as_function
 from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.features.networks.network import CouplingNetwork, InverseNetwork
 from otpoincare.features.physical_inputs import PhysicalInputs
-from otpoincare.fitting.study import Reduction
+from otpoincare.selection.study import Reduction
 
 
 class InvertibleMaps:

@@ -12,12 +12,12 @@ from otpoincare.api.arguments import drawn_seed
 from otpoincare.core.arrays import Array
 from otpoincare.core.limits import check_sample
 from otpoincare.core.runs import Runs
+from otpoincare.data.campaign import Campaign
 from otpoincare.features.space import Features
-from otpoincare.fitting.study import Reduction
-from otpoincare.fitting.training import Context
-from otpoincare.inputs.coordinates import StandardCoordinates, standard_coordinates
-from otpoincare.inputs.law import check_support, infer_distribution
-from otpoincare.intake.campaign import Campaign
+from otpoincare.laws.coordinates import StandardCoordinates, standard_coordinates
+from otpoincare.laws.law import check_support, infer_distribution
+from otpoincare.models.training import Context
+from otpoincare.selection.study import Reduction
 
 _PROBE_COUNT = 4_000
 

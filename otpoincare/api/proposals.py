@@ -9,8 +9,8 @@ from otpoincare.api.functions import labelled_sample
 from otpoincare.api.result import PoincareResult
 from otpoincare.core.counts import checked_count
 from otpoincare.core.threads import one_blas_thread
+from otpoincare.data.points import read_points
 from otpoincare.design.enrichment import Guide, check_batch
-from otpoincare.intake.points import read_points
 
 
 def proposePoints(result: PoincareResult, size: int, avoid: Any = None) -> ot.Sample:
@@ -49,5 +49,5 @@ def proposePoints(result: PoincareResult, size: int, avoid: Any = None) -> ot.Sa
 
 def guide_of(result: PoincareResult) -> Guide:
     reduction = result._reduction
-    parts = reduction.features.map, result._profile, result._doubt
+    parts = reduction.features.map, result._profile, result._uncertainty
     return Guide(reduction.distribution, reduction.coordinates, *parts)

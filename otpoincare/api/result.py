@@ -14,14 +14,14 @@ from otpoincare.api.arguments import checked_level, checked_position
 from otpoincare.api.feature_result import PoincareFeatureResult
 from otpoincare.api.functions import as_function, labelled_sample
 from otpoincare.api.sources import Path
-from otpoincare.core.doubt import Doubt
 from otpoincare.core.maps import Composition
 from otpoincare.core.profile import FittedProfile
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.fitting.selection import Selection
-from otpoincare.fitting.study import Reduction, Study
-from otpoincare.fitting.validation import Candidate, Validation
-from otpoincare.intake.points import read_points
+from otpoincare.core.uncertainty import Uncertainty
+from otpoincare.data.points import read_points
+from otpoincare.selection.search import Selection
+from otpoincare.selection.study import Reduction, Study
+from otpoincare.selection.validation import Candidate, Validation
 from otpoincare.storage import archive
 
 
@@ -47,18 +47,18 @@ class PoincareResult(PoincareFeatureResult):
     """
 
     _profile: FittedProfile
-    _doubt: Doubt
+    _uncertainty: Uncertainty
     _validation: Validation | Selection
 
     def __init__(
         self,
         reduction: Reduction,
         profile: FittedProfile,
-        doubt: Doubt,
+        uncertainty: Uncertainty,
         validation: Validation | Selection,
     ) -> None:
         super().__init__(reduction)
-        vars(self).update(_profile=profile, _doubt=doubt, _validation=validation)
+        vars(self).update(_profile=profile, _uncertainty=uncertainty, _validation=validation)
 
     @cached_property
     def _study(self) -> Study:
@@ -66,7 +66,7 @@ class PoincareResult(PoincareFeatureResult):
         if isinstance(validation, Selection):
             with one_blas_thread():
                 validation = validation.validate()
-        return Study(self._reduction, self._profile, self._doubt, validation)
+        return Study(self._reduction, self._profile, self._uncertainty, validation)
 
     @property
     def _metamodel(self) -> Composition:
@@ -198,7 +198,7 @@ class PoincareResult(PoincareFeatureResult):
     def Load(cls, path: Path) -> Self:
         """Read a result that `save` wrote. No stored code is run."""
         study = archive.load(path, Study)
-        return cls(study.reduction, study.profile, study.doubt, study.validation)
+        return cls(study.reduction, study.profile, study.uncertainty, study.validation)
 
     def _output(self, index: Any) -> int:
         return checked_position(index, self._output_names, "marginalIndex")

@@ -24,7 +24,7 @@ from otpoincare.core.limits import check_sample
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.design.checkpoint import Ledger
 from otpoincare.design.enrichment import batch_size, check_batch, drawn_rows, weighted_under_law
-from otpoincare.fitting.study import Study
+from otpoincare.selection.study import Study
 
 _log = logging.getLogger(__name__)
 
@@ -221,7 +221,7 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
 
 
 def _result_of(study: Study) -> PoincareResult:
-    return PoincareResult(study.reduction, study.profile, study.doubt, study.validation)
+    return PoincareResult(study.reduction, study.profile, study.uncertainty, study.validation)
 
 
 def _as_stopped(result: PoincareResult) -> PoincareResult:

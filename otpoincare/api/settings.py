@@ -9,10 +9,10 @@ import openturns as ot
 
 from otpoincare.api.arguments import check_type
 from otpoincare.core.counts import checked_count
+from otpoincare.data.campaign import snapshot
 from otpoincare.features.space import REFINEMENTS, FeatureSpace
 from otpoincare.features.user_features import BasisFeatures, NativeBasis
-from otpoincare.fitting.candidates import Settings
-from otpoincare.intake.campaign import snapshot
+from otpoincare.selection.candidates import Settings
 
 
 class Configurable:

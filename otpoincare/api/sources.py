@@ -12,11 +12,11 @@ from otpoincare.api.arguments import check_type
 from otpoincare.core.arrays import Array
 from otpoincare.core.counts import checked_count
 from otpoincare.core.limits import check_sample
-from otpoincare.design.campaign import ModelRunner
+from otpoincare.data.campaign import Campaign, read_campaign, snapshot
+from otpoincare.data.names import Names, described_names, is_reordered, numbered_names
+from otpoincare.data.tables import Table, check_size
+from otpoincare.design.runner import ModelRunner
 from otpoincare.design.sampling import latin_hypercube
-from otpoincare.intake.campaign import Campaign, read_campaign, snapshot
-from otpoincare.intake.names import Names, described_names, is_reordered, numbered_names
-from otpoincare.intake.tables import Table, check_size
 
 Path = str | os.PathLike[str]
 

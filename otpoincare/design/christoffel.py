@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 
 from otpoincare.core.arrays import Array, by_chunks, chunks
-from otpoincare.features.polynomial_basis import PolynomialBasis
-from otpoincare.features.sparse_table import SparseTable
-from otpoincare.inputs.recurrences import Recurrences
-from otpoincare.poincare.cholesky import Cholesky
-from otpoincare.profiles.legendre import LegendreBasis
+from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
+from otpoincare.features.polynomial.sparse_table import SparseTable
+from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.cholesky import Cholesky
+from otpoincare.profiles.chaos.legendre import LegendreBasis
 
 
 def gradient_densities(basis: PolynomialBasis, points: Array) -> Array:

@@ -7,7 +7,7 @@ import openturns as ot
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.gradients import centred_steps
-from otpoincare.inputs.law import support_bounds
+from otpoincare.laws.law import support_bounds
 
 
 @dataclass(frozen=True, eq=False)

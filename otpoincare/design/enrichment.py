@@ -7,11 +7,11 @@ import openturns as ot
 from scipy.spatial.distance import cdist
 
 from otpoincare.core.arrays import Array, Indices, Mask, by_chunks
-from otpoincare.core.doubt import Doubt
 from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.runs import weighted_moments
-from otpoincare.fitting.study import Study
-from otpoincare.inputs.coordinates import StandardCoordinates
+from otpoincare.core.uncertainty import Uncertainty
+from otpoincare.laws.coordinates import StandardCoordinates
+from otpoincare.selection.study import Study
 
 #: More candidates would lead the runs into corners that are too rare to matter.
 _CANDIDATE_COUNT = 2_000
@@ -33,7 +33,7 @@ class Guide:
     coordinates: StandardCoordinates
     features: SmoothMap
     profile: SmoothMap
-    doubt: Doubt
+    uncertainty: Uncertainty
 
     @property
     def metamodel(self) -> Composition:
@@ -48,7 +48,7 @@ class Guide:
         candidates = np.array(self.distribution.getSample(count))
         standard = self.coordinates.values(candidates)
         scales = weighted_moments(self.metamodel.values(standard), np.ones(count))[1]
-        variances = (self.doubt.variances(standard) / scales**2).sum(axis=1)
+        variances = (self.uncertainty.variances(standard) / scales**2).sum(axis=1)
         metric = self._metric(standard, scales)
         places = standard * metric
         if len(avoided):

@@ -8,7 +8,7 @@ import openturns as ot
 from otpoincare.core.arrays import Array
 from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.maps import AffineMap, SmoothMap
-from otpoincare.inputs.coordinates import StandardCoordinates
+from otpoincare.laws.coordinates import StandardCoordinates
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from otpoincare.core.basis import Basis, BasisExpansion
 from otpoincare.core.maps import SmoothMap
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
-from otpoincare.inputs.coordinates import StandardCoordinates
-from otpoincare.inputs.recurrences import Recurrences
+from otpoincare.laws.coordinates import StandardCoordinates
+from otpoincare.laws.recurrences import Recurrences
 from otpoincare.poincare.restarts import deepest_minimum
 from otpoincare.poincare.surrogate import Surrogate
 from otpoincare.poincare.tabulation import Tabulation

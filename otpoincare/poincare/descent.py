@@ -14,7 +14,7 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisTable
 from otpoincare.core.limits import check_terms
 from otpoincare.core.runs import Runs
-from otpoincare.poincare.cholesky import Cholesky, subtract_gram
+from otpoincare.numerics.cholesky import Cholesky, subtract_gram
 from otpoincare.poincare.loss import orthonormal_axes, project_off, run_energies, squared_lengths
 from otpoincare.poincare.tabulation import Tabulation
 

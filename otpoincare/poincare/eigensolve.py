@@ -8,7 +8,7 @@ from scipy.linalg import blas, eigh, solve_triangular
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from otpoincare.core.arrays import Array
-from otpoincare.poincare.cholesky import Cholesky
+from otpoincare.numerics.cholesky import Cholesky
 
 Stiffness: TypeAlias = Array | scipy.sparse.csr_array
 

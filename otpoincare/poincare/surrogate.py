@@ -18,7 +18,7 @@ import numpy as np
 from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisTable
 from otpoincare.core.runs import Runs
-from otpoincare.poincare.cholesky import subtract_gram
+from otpoincare.numerics.cholesky import subtract_gram
 from otpoincare.poincare.eigensolve import Stiffness, lowest_eigenpairs
 from otpoincare.poincare.loss import orthonormal_axes, project_off, run_energies, squared_lengths
 from otpoincare.poincare.subspace import with_fixed_signs

@@ -15,7 +15,7 @@ import openturns as ot
 
 from otpoincare.core.record import Record
 from otpoincare.storage.laws import StoredLaw, store_law
-from otpoincare.storage.study import read_study, write_study
+from otpoincare.storage.openturns_xml import read_study, write_study
 
 R = TypeVar("R", bound=Record)
 

@@ -15,7 +15,7 @@ import openturns as ot
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.record import Record
-from otpoincare.storage.study import read_study, write_study
+from otpoincare.storage.openturns_xml import read_study, write_study
 
 logger = logging.getLogger(__name__)
 

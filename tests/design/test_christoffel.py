@@ -4,9 +4,9 @@ import pytest
 
 from otpoincare.design import christoffel
 from otpoincare.design.pool import resample
-from otpoincare.features.index_sets import hyperbolic_set
-from otpoincare.features.polynomial_basis import PolynomialBasis
-from otpoincare.inputs.coordinates import standard_coordinates
+from otpoincare.features.polynomial.index_sets import hyperbolic_set
+from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
+from otpoincare.laws.coordinates import standard_coordinates
 
 
 @pytest.fixture

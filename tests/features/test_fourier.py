@@ -4,9 +4,9 @@ import pytest
 
 import otpoincare as otp
 from otpoincare.core.runs import Runs
-from otpoincare.features.fourier_basis import FourierBasis
-from otpoincare.features.kernel_subspace import leading_lifts, lifted_gradients
-from otpoincare.inputs.coordinates import standard_coordinates
+from otpoincare.features.fourier.fourier_basis import FourierBasis
+from otpoincare.features.fourier.kernel_subspace import leading_lifts, lifted_gradients
+from otpoincare.laws.coordinates import standard_coordinates
 
 RADIAL = ot.SymbolicFunction(list("abcd"), ["sin(a^2 + b^2 + c^2 + d^2)"])
 CUBE = ot.JointDistribution([ot.Uniform()] * 4)

@@ -9,13 +9,13 @@ from scipy.special import factorial
 
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.maps import AffineMap, Composition
-from otpoincare.features.polynomial_basis import PolynomialBasis
-from otpoincare.features.polynomial_sum import PolynomialSum
-from otpoincare.fitting.joint.eigenkernel import Eigenkernel, leading_degrees
-from otpoincare.fitting.joint.profile import JointProfile
-from otpoincare.fitting.joint.saturation import Saturation
-from otpoincare.fitting.joint.taming import TamedProfile
-from otpoincare.inputs.coordinates import standard_coordinates
+from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
+from otpoincare.features.polynomial.polynomial_sum import PolynomialSum
+from otpoincare.laws.coordinates import standard_coordinates
+from otpoincare.models.joint.eigenkernel import Eigenkernel, leading_degrees
+from otpoincare.models.joint.extrapolation import ExtrapolatedProfile
+from otpoincare.models.joint.joint_profile import JointProfile
+from otpoincare.models.joint.saturation import Saturation
 
 LAW = ot.JointDistribution([ot.Uniform(), ot.Normal(), ot.Exponential(), ot.Beta(2, 5, 0, 1)])
 
@@ -70,7 +70,7 @@ def test_a_tamed_profile_in_a_batch_equals_a_loop(rng):
     points = rng.normal(size=(800, 2))
     assert_close(inner.values(points), kernel.tabulate(points, order=0).values.T @ coefficients)
     saturation = Saturation(np.vstack([-np.eye(2), np.eye(2)]), np.full(2, 2.0))
-    tamed = TamedProfile.build(inner, saturation)
+    tamed = ExtrapolatedProfile.build(inner, saturation)
     assert_close(tamed.values(points)[:40], np.vstack([tamed.values(z[None]) for z in points[:40]]))
 
 

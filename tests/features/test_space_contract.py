@@ -8,7 +8,7 @@ import pytest
 
 import otpoincare as otp
 from otpoincare.core.maps import AffineMap
-from otpoincare.features.fourier_basis import FourierBasis
+from otpoincare.features.fourier.fourier_basis import FourierBasis
 from otpoincare.features.user_basis import UserBasis
 
 NAMES = list("abcd")

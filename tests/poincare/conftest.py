@@ -3,9 +3,9 @@ import openturns as ot
 import pytest
 
 from otpoincare.core.runs import Runs
-from otpoincare.features.index_sets import hyperbolic_set
-from otpoincare.features.polynomial_basis import PolynomialBasis
-from otpoincare.inputs.coordinates import standard_coordinates
+from otpoincare.features.polynomial.index_sets import hyperbolic_set
+from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
+from otpoincare.laws.coordinates import standard_coordinates
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import openturns as ot
 import pytest
 from numpy.testing import assert_allclose
 
-from otpoincare.profiles.chaos import ChaosProfile
+from otpoincare.profiles.chaos.chaos_profile import ChaosProfile
 
 
 def cubic(points):

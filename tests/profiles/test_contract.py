@@ -10,9 +10,9 @@ import openturns as ot
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from otpoincare.profiles.chaos import ChaosProfile
-from otpoincare.profiles.kernel_ridge import KernelRidgeProfile
-from otpoincare.profiles.kriging import KrigingProfile
+from otpoincare.profiles.chaos.chaos_profile import ChaosProfile
+from otpoincare.profiles.kernel.kernel_ridge import KernelRidgeProfile
+from otpoincare.profiles.kernel.kriging import KrigingProfile
 
 KINDS = [KrigingProfile, ChaosProfile, KernelRidgeProfile]
 PROFILES = [kind(useGradients=choice) for kind in KINDS for choice in (False, True)]

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 from otpoincare.core.folds import assign_folds
-from otpoincare.profiles.kernel_ridge import RATES, RIDGES, KernelRidgeProfile, select_on_values
+from otpoincare.profiles.kernel.kernel_ridge import (
+    RATES,
+    RIDGES,
+    KernelRidgeProfile,
+    select_on_values,
+)
 from otpoincare.profiles.observations import observe
 
 

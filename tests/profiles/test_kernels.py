@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from otpoincare.profiles.expansion import KernelExpansion
-from otpoincare.profiles.kernels import GAUSSIAN, MULTIQUADRIC, flat_terms, radial_terms
+from otpoincare.profiles.kernel.expansion import KernelExpansion
+from otpoincare.profiles.kernel.kernels import GAUSSIAN, MULTIQUADRIC, flat_terms, radial_terms
 
 
 @pytest.mark.parametrize(("kernel", "rates"), [(GAUSSIAN, [0.5, 0.5]), (MULTIQUADRIC, [0.5, 1.5])])

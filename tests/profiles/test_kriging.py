@@ -5,10 +5,10 @@ import openturns as ot
 import pytest
 from numpy.testing import assert_allclose
 
-from otpoincare.profiles import inducing, kernel_fit, kriging
-from otpoincare.profiles.kernel_ridge import KernelRidgeProfile
-from otpoincare.profiles.kernels import GAUSSIAN
-from otpoincare.profiles.kriging import KrigingProfile
+from otpoincare.profiles.kernel import inducing, kernel_fit, kriging
+from otpoincare.profiles.kernel.kernel_ridge import KernelRidgeProfile
+from otpoincare.profiles.kernel.kernels import GAUSSIAN
+from otpoincare.profiles.kernel.kriging import KrigingProfile
 
 
 def skewed(points):

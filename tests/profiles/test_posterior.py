@@ -7,10 +7,10 @@ import openturns as ot
 import pytest
 from numpy.testing import assert_allclose
 
-from otpoincare.profiles.covariance import Covariance
-from otpoincare.profiles.kernels import GAUSSIAN, MULTIQUADRIC, native_kernel
+from otpoincare.profiles.kernel.covariance import Covariance
+from otpoincare.profiles.kernel.kernels import GAUSSIAN, MULTIQUADRIC, native_kernel
+from otpoincare.profiles.kernel.posterior import Posterior, Prior
 from otpoincare.profiles.observations import Observations
-from otpoincare.profiles.posterior import Posterior, Prior
 
 pytestmark = pytest.mark.parametrize("smoothness", [2, MULTIQUADRIC, GAUSSIAN])
 

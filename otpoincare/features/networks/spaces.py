@@ -62,7 +62,7 @@ class NetworkFeatures(FeatureSpace):
         eigenvalues, _ = active_subspace(runs.gradients, runs.weights)
         linear = linear_network(runs, architecture.dimension, count)
         if relative_loss(linear, runs) > _EXACT_LOSS:
-            from otpoincare.features.networks.training import train
+            from otpoincare.features.networks.optimisation import train
 
             if network := train(architecture, self.loss, self._penalty(), count, runs, task.seed):
                 return Features(network, eigenvalues, f"{self._NAME}, loss {self.loss}")

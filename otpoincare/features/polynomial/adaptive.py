@@ -1,0 +1,144 @@
+"""Polynomial features on an index set grown from the data."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from otpoincare.core.arrays import Array
+from otpoincare.core.basis import BasisExpansion
+from otpoincare.core.folds import assign_folds
+from otpoincare.features.linear import LinearFeatures
+from otpoincare.features.polynomial.index_sets import distinct_rows
+from otpoincare.features.polynomial.neighbours import neighbours
+from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
+from otpoincare.features.polynomial.starts import additive_start, equation_count, nonlinear_start
+from otpoincare.features.space import Features, FeatureSpace, FeatureTask, JointStart, fit_expansion
+from otpoincare.poincare.descent import minimise_loss, split_gradients
+from otpoincare.poincare.loss import gradient_energy
+from otpoincare.poincare.tabulation import Tabulation
+
+_DESCRIPTION = "adaptive polynomial"
+_MAX_ROUNDS = 20
+#: Growth ends after this many rounds that do not cut the held-out loss by a tenth.
+_PATIENCE = 3
+_MAX_UNKNOWNS = 400
+_MAX_RUNS = 5_000
+_EXACT = 1e-24
+
+
+@dataclass(frozen=True)
+class AdaptivePolynomialFeatures(FeatureSpace):
+    """Polynomial features whose terms are chosen from the data.
+
+    The index set grows toward the neighbouring terms that would lower the loss most, and sheds
+    those that do nothing. So it reaches many inputs, and high degrees in a few of them. With the
+    ``"Joint"`` refinement each feature has its own set, under a sparsity prior. Otherwise the set
+    grows until J stops falling on held-out runs, which can be at a false minimum.
+
+    Examples
+    --------
+    >>> import openturns as ot
+    >>> import otpoincare as otp
+    >>> model = ot.SymbolicFunction(["a", "b", "c"], ["cos(a^3 + b * c)"])
+    >>> law = ot.JointDistribution([ot.Uniform()] * 3)
+    >>> algo = otp.PoincareAlgorithm.FromModel(model, law, 60)
+    >>> algo.setFeatureSpace(otp.AdaptivePolynomialFeatures())
+    >>> algo.setFeatureDimension(1)
+    >>> algo.run()
+    >>> algo.getResult().getPoincareLoss() < 1e-8
+    True
+    """
+
+    def fit(self, task: FeatureTask) -> Features:
+        linear = LinearFeatures().fit(task)
+        assert isinstance(linear.map, BasisExpansion)
+        expansion = _grow(replace(task, runs=task.runs.thinned(_MAX_RUNS)), linear.map)
+        description = f"{_DESCRIPTION}, {expansion.describe()}"
+        if not task.refine:
+            features = fit_expansion(task, expansion.basis, description)
+            return replace(features, eigenvalues=linear.eigenvalues)
+        coefficients = minimise_loss(
+            task.tabulate(expansion.basis), expansion.coefficients, steps=10
+        )
+        return Features(
+            BasisExpansion(expansion.basis, coefficients), linear.eigenvalues, description
+        )
+
+    def joint_starts(self, task: FeatureTask) -> list[JointStart]:
+        linear = replace(LinearFeatures().fit(task), description=_DESCRIPTION)
+        assert isinstance(linear.map, BasisExpansion)
+        growth = np.ones((task.dimension, task.runs.dimension), bool)
+        maps = (
+            linear.map,
+            nonlinear_start(task),
+            additive_start(task) if task.is_guessed else None,
+        )
+        return [JointStart(replace(linear, map=start), growth=growth) for start in maps if start]
+
+
+def _grow(task: FeatureTask, linear: BasisExpansion) -> BasisExpansion:
+    """The features, fitted to four fifths of the runs, of least J on the other fifth."""
+    is_held = assign_folds(task.runs.points, 5) == 2
+    if not is_held.any():
+        return linear
+    training = replace(task, runs=task.runs.take(~is_held))
+    held_out = task.runs.take(is_held)
+    exact = _EXACT * gradient_energy(held_out) * held_out.weights.sum()
+    unknowns = max(_MAX_UNKNOWNS, 5 * task.runs.dimension * task.dimension)
+    limit = int(min(unknowns, 0.6 * equation_count(training)) / task.dimension)
+
+    def held_out_loss(expansion: BasisExpansion) -> float:
+        return Tabulation.build(expansion.basis, held_out).loss(expansion.coefficients)
+
+    starts = [start for start in (linear, nonlinear_start(training)) if start]
+    best = current = min(starts, key=held_out_loss)
+    least, failures = held_out_loss(best), 0
+    for _ in range(_MAX_ROUNDS):
+        if least <= exact or failures == _PATIENCE or limit <= task.dimension:
+            break
+        current = _enriched(training, current, limit)
+        loss = held_out_loss(current)
+        failures = 0 if loss < 0.9 * least else failures + 1
+        if loss < least:
+            best, least = current, loss
+    return best
+
+
+def _enriched(task: FeatureTask, expansion: BasisExpansion, limit: int) -> BasisExpansion:
+    """One round: swap idle terms for promising ones, then lower J."""
+    basis, runs = expansion.basis, task.runs
+    assert isinstance(basis, PolynomialBasis)
+    _, slopes, residuals = split_gradients(expansion.jacobians(runs.points), runs)
+    influences = np.sqrt((slopes**2).sum(axis=(0, 1)))
+    sizes = np.abs(expansion.coefficients) @ influences
+    pool = neighbours(basis, sizes, (residuals**2).sum(axis=(0, 1)))
+    pulls, stiffnesses = _loss_derivatives(task.tabulate(pool), slopes, residuals)
+    gains = (pulls**2 / stiffnesses).sum(axis=1)
+
+    # The pool holds the terms in use, and each of its terms once.
+    labels = distinct_rows(np.concatenate([pool.exponents, basis.exponents]))
+    used = labels[0][labels[1][len(pool) :]]
+    gains[used] = -1.0
+    noise = (residuals**2).sum() / equation_count(task)
+    worths = (expansion.coefficients**2 * stiffnesses[used]).sum(axis=1)
+    added = np.argsort(-gains)[: min(max(10, len(basis) // 2), limit // 3 + 1)]
+    added = added[gains[added] > 0]
+    kept_count = np.clip(np.count_nonzero(worths > noise), task.dimension, limit - len(added))
+    kept = np.argsort(-worths)[: max(kept_count, task.dimension)]
+
+    grown = pool.take(np.concatenate([used[kept], added]))
+    guess = np.pad(expansion.coefficients[kept], ((0, len(added)), (0, 0)))
+    return BasisExpansion(
+        grown, minimise_loss(task.tabulate(grown), guess, steps=4, tolerance=0.05)
+    )
+
+
+def _loss_derivatives(pool: Tabulation, slopes: Array, residuals: Array) -> tuple[Array, Array]:
+    """Minus half the gradient of J in each term of each feature, and about half its curvature."""
+    pulls = np.zeros((len(pool.basis), slopes.shape[2]))
+    stiffnesses = np.full_like(pulls, 1e-300)
+    for rows, table in pool.blocks():
+        stiffnesses += table.squared_norms(np.ones(residuals.shape[2])) @ (slopes[rows] ** 2).sum(1)
+        for output in range(slopes.shape[1]):
+            pulls += table.along(residuals[rows, output]) @ slopes[rows, output]
+    return pulls, stiffnesses

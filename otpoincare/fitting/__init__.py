@@ -1,1 +1,0 @@
-"""Features then profile: joint refinement, validation and selection."""

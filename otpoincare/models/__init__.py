@@ -1,0 +1,1 @@
+"""Methods that turn runs into a model: features then profile, or both together."""

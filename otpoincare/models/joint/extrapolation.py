@@ -1,0 +1,64 @@
+"""A profile that goes on along its tangent, then levels off, beyond its trusted range."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import openturns as ot
+
+from otpoincare.core.arrays import Array
+from otpoincare.core.maps import AffineMap, Composition
+from otpoincare.core.profile import FittedProfile
+from otpoincare.models.joint.saturation import Saturation
+
+
+@dataclass(frozen=True, eq=False)
+class ExtrapolatedProfile(FittedProfile):
+    """z ↦ inner(saturation(z)) + Σ tangent × tail.
+
+    The tangents (2m, q) are the slopes of the inner profile at the lower bound of each feature,
+    then at the upper ones. Between the bounds this is the inner profile itself.
+    """
+
+    inner: FittedProfile
+    saturation: Saturation
+    tangents: Array
+
+    @classmethod
+    def build(cls, inner: FittedProfile, saturation: Saturation) -> Self:
+        count = saturation.anchors.shape[1]
+        jacobians = inner.jacobians(saturation.anchors)
+        return cls(inner, saturation, jacobians[np.arange(2 * count), :, np.tile(range(count), 2)])
+
+    def values(self, points: Array) -> Array:
+        rows = self.saturation.beyond(points)
+        if not len(rows):
+            return self.inner.values(points)
+        saturated = points.copy(order="K")
+        saturated[rows] = self.saturation.values(points[rows])
+        values = self.inner.values(saturated)
+        values[rows] += self.saturation.tails(points[rows])[0] @ self.tangents
+        return values
+
+    def jacobians(self, points: Array) -> Array:
+        if not len(self.saturation.beyond(points)):
+            return self.inner.jacobians(points)
+        _, tail_slopes = self.saturation.tails(points)
+        lower, upper = np.split(tail_slopes[:, None] * self.tangents.T, 2, axis=2)
+        return Composition(self.inner, self.saturation).jacobians(points) + lower + upper
+
+    def variances(self, points: Array) -> Array:
+        misses = self.saturation.likely_misses(points) @ np.abs(self.tangents)
+        return self.inner.variances(self.saturation.values(points)) + misses**2
+
+    def describe(self) -> str:
+        return self.inner.describe()
+
+    def native(self) -> ot.Function:
+        tangents = AffineMap(self.tangents.T, np.zeros(self.tangents.shape[1])).native()
+        continuation = ot.Function(ot.ComposedFunction(tangents, self.saturation.native_tails()))
+        parts = [Composition(self.inner, self.saturation).native(), continuation]
+        return ot.Function(ot.LinearCombinationFunction(parts, [1.0, 1.0]))
+
+    def native_result(self, output: int) -> Any:
+        return self.inner.native_result(output)

@@ -1,0 +1,72 @@
+"""The predictive variance of a joint fit, which doubts g as well as f."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from otpoincare.core.arrays import Array, by_chunks
+from otpoincare.core.basis import Basis
+from otpoincare.core.uncertainty import Uncertainty
+from otpoincare.models.joint.eigenkernel import Eigenkernel
+from otpoincare.models.joint.laplace import Posterior
+from otpoincare.models.joint.saturation import Saturation
+
+#: Draws stand in for the posterior covariance, at a fraction of its size. They give standard
+#: deviations to about 12%.
+_DRAW_COUNT = 32
+
+
+@dataclass(frozen=True, eq=False)
+class JointUncertainty(Uncertainty):
+    """The spread of f∘g, to first order, over S draws from the posterior of all coefficients.
+
+    Attributes
+    ----------
+    basis, kernel, saturation
+    feature_coefficients : (K, m, 1 + S)
+        Those of g, then their changes in each draw.
+    profile_coefficients : (M, q, 1 + S)
+        Likewise for f.
+    noise : (q,)
+    """
+
+    basis: Basis
+    kernel: Eigenkernel
+    saturation: Saturation
+    feature_coefficients: Array
+    profile_coefficients: Array
+    noise: Array
+
+    @classmethod
+    def build(cls, posterior: Posterior, saturation: Saturation, deviation: Array) -> Self:
+        """In the outputs' own units."""
+        terms, estimate = posterior.terms, posterior.estimate
+        # A fixed seed makes this a quadrature rule: the fit stays free of chance.
+        feature_draws, profile_draws = posterior.draws(np.random.default_rng(0), _DRAW_COUNT)
+        expansion = terms.expansion()
+        feature_coefficients = terms.scattered(np.column_stack([terms.coefficients, feature_draws]))
+        profile_coefficients = np.dstack([estimate.coefficients, profile_draws])
+        noise = np.exp(-np.log(estimate.precisions.values).mean(axis=0))
+        return cls(
+            expansion.basis,
+            estimate.kernel,
+            saturation,
+            feature_coefficients,
+            profile_coefficients * deviation[:, None],
+            noise * deviation**2,
+        )
+
+    def variances(self, points: Array) -> Array:
+        return by_chunks(self._variances, points, len(self.basis) + len(self.kernel))
+
+    def _variances(self, points: Array) -> Array:
+        features = np.tensordot(self.basis.values(points), self.feature_coefficients, (0, 0))
+        centres = features[:, :, 0]
+        saturated = self.saturation.values(centres)
+        table = self.kernel.tabulate(saturated, order=1)
+        slopes = (self.profile_coefficients[:, :, 0].T @ table.slopes).T
+        changes = np.tensordot(table.values, self.profile_coefficients[:, :, 1:], (0, 0))
+        changes += slopes @ features[:, :, 1:]
+        misses = np.tile(np.abs(slopes), 2) @ self.saturation.likely_misses(centres)[:, :, None]
+        return (changes**2).mean(axis=2) + misses[:, :, 0] ** 2 + self.noise

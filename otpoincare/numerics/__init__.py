@@ -1,0 +1,1 @@
+"""General numerical tools, each written once."""

@@ -1,0 +1,89 @@
+"""A fitted polynomial profile."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import openturns as ot
+
+from otpoincare.core.arrays import Array, by_chunks
+from otpoincare.core.profile import FittedProfile
+from otpoincare.profiles.chaos.legendre import LegendreBasis
+from otpoincare.profiles.outputs import check_output
+
+
+@dataclass(frozen=True, eq=False)
+class ChaosFit(FittedProfile):
+    """A Legendre series in (z − origin) / scales, which spans [−1, 1] over the runs.
+
+    Attributes
+    ----------
+    coefficients : (K,)
+    uncertainty : (K, K)
+        A square root of their covariance.
+    noise
+        The variance of the residuals.
+    points, outputs : (n, m), (n,)
+        The runs, for OpenTURNS' result.
+    """
+
+    degree: int
+    origin: Array
+    scales: Array
+    coefficients: Array
+    uncertainty: Array
+    noise: float
+    uses_slopes: bool
+    points: Array
+    outputs: Array
+
+    @cached_property
+    def _basis(self) -> LegendreBasis:
+        return LegendreBasis(len(self.origin), self.degree)
+
+    @cached_property
+    def _derivative_weights(self) -> Array:
+        return self._basis.derivative_weights(self.coefficients) / self.scales
+
+    def _over(self, function: Callable[[Array], Array], points: Array) -> Array:
+        scaled = (points - self.origin) / self.scales
+        return by_chunks(function, scaled, 2 * len(self.coefficients))[:, None]
+
+    def values(self, points: Array) -> Array:
+        return self._over(lambda x: self.coefficients @ self._basis.values(x), points)
+
+    def jacobians(self, points: Array) -> Array:
+        return self._over(lambda x: self._basis.gradients(x, self._derivative_weights), points)
+
+    def variances(self, points: Array) -> Array:
+        def of_series(x: Array) -> Array:
+            return np.sum((self.uncertainty.T @ self._basis.values(x)) ** 2, axis=0)
+
+        return self._over(of_series, points) + self.noise
+
+    def describe(self) -> str:
+        prefix = "gradient-enhanced " if self.uses_slopes else ""
+        return f"{prefix}polynomial chaos, degree {self.degree}"
+
+    def native(self) -> ot.Function:
+        return self.native_result(0).getMetaModel()
+
+    def native_result(self, output: int) -> ot.FunctionalChaosResult:
+        """Its law is uniform on the box of the runs, so its moments are not those of the model."""
+        check_output(output, 1)
+        origin, scales, factory = self.origin, self.scales, self._basis.native()
+        ranks, zero = range(len(self.coefficients)), np.zeros(len(origin))
+        bounds = zip(origin - scales, origin + scales, strict=True)
+        return ot.FunctionalChaosResult(
+            ot.Sample(self.points),
+            ot.Sample(self.outputs[:, None]),
+            ot.JointDistribution([ot.Uniform(low, high) for low, high in bounds]),
+            ot.Function(ot.LinearFunction(origin, zero, ot.Matrix(np.diag(1 / scales)))),
+            ot.Function(ot.LinearFunction(zero, origin, ot.Matrix(np.diag(scales)))),
+            ot.OrthogonalBasis(factory),
+            ot.Indices(list(ranks)),
+            # OpenTURNS refuses a series whose coefficients are all zero.
+            ot.Sample(self.coefficients[:, None] + np.finfo(float).tiny),
+            [factory.build(rank) for rank in ranks],
+        )

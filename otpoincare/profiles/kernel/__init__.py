@@ -1,0 +1,1 @@
+"""Kriging and kernel ridge regression."""

@@ -1,0 +1,152 @@
+"""A fitted kernel profile: its predictor, its variances and its OpenTURNS result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import openturns as ot
+from scipy.linalg import lapack
+
+from otpoincare.core.arrays import BLOCK_SIZE, Array, by_chunks
+from otpoincare.core.profile import FittedProfile
+from otpoincare.profiles.kernel.covariance import Covariance
+from otpoincare.profiles.kernel.expansion import KernelExpansion
+from otpoincare.profiles.kernel.inducing import fit_on_centres
+from otpoincare.profiles.kernel.kernels import kernel_name, native_kernel
+from otpoincare.profiles.kernel.posterior import Posterior, factorise
+from otpoincare.profiles.observations import EXACT_LIMIT, Observations
+from otpoincare.profiles.outputs import check_output
+
+#: Runs up to which the solve is exact, on as many slope directions as `EXACT_LIMIT` allows.
+_EXACT_RUNS = 2000
+
+#: The noise variance of each observation.
+NoiseModel = Callable[[Observations], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class KernelFit(FittedProfile):
+    """A kernel expansion, and the Gaussian process that gives its variances.
+
+    Attributes
+    ----------
+    method
+        Its name in the summary.
+    points : (n, m)
+        Scaled as in the expansion. All the runs, or a fair sample of them if they are very many.
+    outputs : (n,)
+    frames : (r, g, m)
+        Scaled likewise; (r, 1, m) if the g sloped runs share one.
+    noise : (n + r g,)
+        The variance of each observation's noise, relative to `variance`.
+    """
+
+    method: str
+    expansion: KernelExpansion
+    points: Array
+    outputs: Array
+    frames: Array
+    noise: Array
+    variance: float
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the factorisation out: it is large, and comes back on demand."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def values(self, points: Array) -> Array:
+        return self.expansion.values(points)
+
+    def jacobians(self, points: Array) -> Array:
+        return self.expansion.jacobians(points)
+
+    def native(self) -> ot.Function:
+        return self.expansion.native()
+
+    def describe(self) -> str:
+        prefix = "gradient-enhanced " if self.frames.size else ""
+        return f"{prefix}{self.method}, {kernel_name(self.expansion.smoothness)}"
+
+    def variances(self, points: Array) -> Array:
+        if not len(points):
+            return np.empty((0, 1))
+        return by_chunks(self._variances, points, len(self.noise), BLOCK_SIZE)[:, None]
+
+    @cached_property
+    def _conditioning(self) -> tuple[Covariance, Array, Array]:
+        """The covariance, its factor, and the constant function whitened by that factor."""
+        n, (r, _, m) = len(self.points), self.frames.shape
+        frames = np.broadcast_to(self.frames, (r, (len(self.noise) - n) // max(r, 1), m))
+        covariance = Covariance(self.expansion.smoothness, self.points, frames)
+        factor, _ = factorise(covariance, self.noise)
+        return covariance, factor, lapack.dtrtrs(factor, np.arange(len(factor)) < n, trans=1)[0]
+
+    def _variances(self, points: Array) -> Array:
+        covariance, factor, ones = self._conditioning
+        cross = covariance.with_values_at(self.expansion.scaled(points))
+        whitened = lapack.dtrtrs(factor, cross, trans=1)[0]
+        unexplained = np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0)
+        of_mean = (1 - ones @ whitened) ** 2 / (ones @ ones)
+        noise = 1 / np.mean(1 / self.noise[: len(self.points)])
+        return self.variance * (unexplained + of_mean + noise)
+
+    def native_result(self, output: int) -> ot.GaussianProcessRegressionResult:
+        """The same process conditioned on the values alone, since OpenTURNS takes no slopes."""
+        check_output(output, 1)
+        expansion, (size, dimension) = self.expansion, self.points.shape
+        kernel = native_kernel(expansion.smoothness, expansion.scales, np.sqrt(self.variance))
+        fitter = ot.GaussianProcessFitter(
+            expansion.origin + expansion.scales * self.points,
+            self.outputs[:, None],
+            kernel,
+            ot.ConstantBasisFactory(dimension).build(),
+        )
+        fitter.setNoise(self.variance * self.noise[:size])
+        fitter.setOptimizeParameters(False)
+        fitter.run()
+        regression = ot.GaussianProcessRegression(fitter.getResult())
+        regression.run()
+        return regression.getResult()
+
+
+def exact_fit(method: str, posterior: Posterior) -> KernelFit:
+    """The profile that a posterior stands for, in the units of the runs."""
+    data, covariance = posterior.data, posterior.covariance
+    coefficients = data.deviation * posterior.coefficients
+    expansion = KernelExpansion(
+        covariance.smoothness,
+        data.centre,
+        data.spread * posterior.prior.lengths,
+        data.mean + data.deviation * posterior.mean,
+        covariance.points,
+        coefficients[: len(data)],
+        covariance.dipoles(coefficients) if data.slopes.size else None,
+    )
+    frames = covariance.frames
+    return KernelFit(
+        method,
+        expansion,
+        covariance.points,
+        data.mean + data.deviation * data.values,
+        frames[:, :1].copy() if data.shares_frames else frames,
+        posterior.noise,
+        data.deviation**2 * posterior.variance,
+    )
+
+
+def complete_fit(method: str, tuned: Posterior, data: Observations, noise: NoiseModel) -> KernelFit:
+    """Fit all the data with the kernel that was tuned on a sample of them."""
+    if tuned.data.size == data.size:
+        return exact_fit(method, tuned)
+    if len(data) <= _EXACT_RUNS:
+        data = data.thinned(EXACT_LIMIT, len(data))
+        return exact_fit(method, Posterior(data, replace(tuned.prior, noise=noise(data))))
+    sample = exact_fit(method, tuned)
+    predictions = sample.values(data.centre + data.spread * data.points)[:, 0]
+    misfits = np.abs((predictions - data.mean) / data.deviation - data.values)
+    centres, coefficients = fit_on_centres(data, noise(data), tuned, misfits)
+    expansion = replace(
+        sample.expansion, centres=centres, coefficients=data.deviation * coefficients, dipoles=None
+    )
+    return replace(sample, expansion=expansion)

@@ -1,0 +1,129 @@
+"""Kriging, on values alone or on values and slopes."""
+
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+import numpy as np
+
+from otpoincare.core.arrays import Array
+from otpoincare.core.profile import FittedProfile
+from otpoincare.profiles.kernel.kernel_fit import complete_fit, exact_fit
+from otpoincare.profiles.kernel.kernels import GAUSSIAN, MULTIQUADRIC, Smoothness
+from otpoincare.profiles.kernel.likelihood import Family, Trial, noise_shapes
+from otpoincare.profiles.kernel.newton import descend
+from otpoincare.profiles.kernel.warping import WarpedFit, warp
+from otpoincare.profiles.observations import Observations, evenly_spaced
+from otpoincare.profiles.outputs import OutputwiseProfile
+
+_ROUGH = 2
+_KERNELS: tuple[Smoothness, ...] = (_ROUGH, MULTIQUADRIC, GAUSSIAN)
+#: Observations in the small and the large sample, and the runs that each keeps at least.
+_SMALL_SIZES, _SMALL_RUNS = (200, 500), 30
+_LARGE_SIZE, _LARGE_RUNS = 1800, (60, 150)
+#: The lengths of the features are poorly tuned on less than this share of the slopes' directions.
+_DIRECTION_SHARE = 2 / 3
+#: A skew under which a warp gains little and slows the search.
+_MILD_SKEW = 0.5
+_COST = attrgetter("cost")
+
+
+@dataclass(frozen=True, kw_only=True)
+class KrigingProfile(OutputwiseProfile):
+    """A Gaussian process on the features, with a length for each and fitted noise.
+
+    The kernel is the likeliest of Gaussian, inverse multiquadric and Matérn 5/2. With gradients, a
+    skewed output is straightened first, and gradients that the other runs contradict are set aside.
+
+    Parameters
+    ----------
+    useGradients : bool, optional
+        False fits the values alone. Otherwise the gradients are used too, with a noise level of
+        their own, so that poor gradients count for little.
+
+    Examples
+    --------
+    >>> KrigingProfile()
+    KrigingProfile(useGradients=None)
+    """
+
+    def _fit_output(self, data: Observations) -> FittedProfile:
+        family = Family.suited_to(data)
+        best = _tune(family, data, _KERNELS)
+        if data.slopes.size:
+            best, data = _distrust_wild_slopes(family, best, data)
+        variances = np.exp(best.parameters[family.noises])
+        warped, _ = warp(data, best.curvature)
+        fit = complete_fit(
+            "kriging", best.posterior, warped, lambda runs: noise_shapes(runs) @ variances
+        )
+        return WarpedFit(fit, data.mean, best.curvature / data.deviation) if best.curvature else fit
+
+
+def _tune(family: Family, data: Observations, kernels: tuple[Smoothness, ...]) -> Trial:
+    """Many steps with each kernel on a small sample, then a few with the best on a large one."""
+    sample = data.thinned(int(np.clip(data.size // 3, *_SMALL_SIZES)), _SMALL_RUNS)
+    trials = [_rough_fit(family, sample, smoothness) for smoothness in kernels]
+    if sample.size < data.size:
+        trials = [_on_large_sample(trial, data) for trial in trials]
+    trials.sort(key=_COST)
+    # Until it is polished, a smooth kernel pays more than the rough one for a noise set too low.
+    rivals = 2 if trials[0].smoothness == _ROUGH and sample.size < data.size else 1
+    return min(map(_polish, trials[:rivals]), key=_COST)
+
+
+def _rough_fit(family: Family, sample: Observations, smoothness: Smoothness) -> Trial:
+    # The likelihood has a false optimum where all is noise, so scan the overall length first.
+    starts = family.start + np.outer([-2, 0, 2, 4], np.eye(len(family.start))[0])
+    trials = (Trial(family, sample, smoothness, start) for start in starts)
+    trial = descend(min(trials, key=_COST), 10)
+    return trial.unwarped() if abs(trial.parameters[-1]) < _MILD_SKEW else trial
+
+
+def _on_large_sample(trial: Trial, data: Observations) -> Trial:
+    parameters = trial.parameters.copy()
+    if data.doubts.any():
+        # Take the doubts at face value again: the former sample may have held no wild slope.
+        parameters[-2] = np.clip(-np.log(trial.posterior.variance), -38, 8)
+    runs = np.clip(_LARGE_SIZE / (1 + _DIRECTION_SHARE * len(data.slopes)), *_LARGE_RUNS)
+    return replace(trial, data=data.thinned(_LARGE_SIZE, int(runs)), parameters=parameters)
+
+
+def _polish(trial: Trial) -> Trial:
+    """A few more steps: more of them where they are cheap."""
+    return descend(trial, int(np.clip(3000 // trial.data.size, 3, 8)))
+
+
+def _distrust_wild_slopes(
+    family: Family, trusting: Trial, data: Observations
+) -> tuple[Trial, Observations]:
+    """Give extra noise to the slopes that the other runs contradict, if the values then fit better.
+
+    The likelihood cannot be the judge: it also sets aside true slopes, those of a rare steep
+    region, which are the most useful of all.
+    """
+    doubted = replace(data, doubts=_doubts(trusting, data))
+    if not doubted.doubts.any():
+        return trusting, data
+    wary = _tune(family, doubted, (trusting.smoothness,))
+    if wary.held_out_error < 0.8 * trusting.held_out_error:
+        # Wild slopes no longer spoil the fit, so their neighbours are cleared and lesser ones show.
+        doubted = replace(data, doubts=_doubts(wary, data))
+        wary = _tune(family, doubted, _KERNELS)
+    is_better = wary.held_out_error < 0.3 * trusting.held_out_error
+    return (wary, doubted) if is_better else (trusting, data)
+
+
+def _doubts(trial: Trial, data: Observations) -> Array:
+    """The mean squared held-out error of each run's slopes, where it stands out; else zero."""
+    posterior, (r, g) = trial.posterior, trial.data.slopes.shape
+    warped, _ = warp(data, trial.curvature)
+    slopes, count = warped.slopes[:r], data.slopes.shape[1]
+    residuals = np.empty_like(slopes)
+    if g < count:
+        points = data.centre + data.spread * data.points[:count]
+        gradients = exact_fit("", posterior).jacobians(points)[:, 0] * data.spread / data.deviation
+        residuals = slopes - np.vecdot(data.frames[:r], gradients)
+    tuned = evenly_spaced(len(data), len(trial.data))[:g]
+    residuals[:, tuned] = posterior.held_out[len(trial.data) :].reshape(r, g)
+    errors, sizes = np.mean(residuals**2, axis=0), np.mean(slopes**2, axis=0)
+    return errors * (errors > max(9 * np.median(errors), np.median(sizes) / 4))

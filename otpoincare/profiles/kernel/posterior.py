@@ -1,0 +1,121 @@
+"""A Gaussian process with an unknown constant mean, conditioned on values and slopes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from otpoincare.core.arrays import Array
+from otpoincare.profiles.kernel.covariance import Covariance
+from otpoincare.profiles.kernel.kernels import Smoothness
+from otpoincare.profiles.observations import Observations
+
+#: Noise that rounding alone calls for, per observation and relative to its prior variance.
+_JITTER = 2e-17
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A kernel of unit variance, and the noise variance of each observation."""
+
+    smoothness: Smoothness
+    lengths: Array
+    noise: Array
+
+
+def factorise(covariance: Covariance, noise: Array) -> tuple[Array, Array]:
+    """The upper Cholesky factor of the covariance with noise, and the noise that made it exist."""
+    jitter = _JITTER * (len(noise) + 100)
+    while True:
+        matrix = covariance.lower_matrix()
+        total = noise + jitter * matrix.diagonal()
+        matrix[np.diag_indices_from(matrix)] += total
+        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+        if not failed:
+            return factor, total
+        if jitter > 1:
+            raise ValueError("The covariance of the runs is not finite.")
+        jitter *= 30
+
+
+class Posterior:
+    """One exact solve, with the criteria that judge it.
+
+    Attributes
+    ----------
+    mean : the generalised least-squares constant.
+    coefficients : the inverse covariance times the targets less that mean.
+    variance : the most likely factor of the kernel and of the noise.
+    deviance : −2 times the restricted log-likelihood at that variance, up to a constant.
+    """
+
+    def __init__(self, data: Observations, prior: Prior) -> None:
+        self.data, self.prior = data, prior
+        lengths = prior.lengths
+        self.covariance = Covariance(prior.smoothness, data.points / lengths, data.frames / lengths)
+        self._factor, self.noise = factorise(self.covariance, prior.noise)
+        is_value = np.arange(data.size) < len(data)
+        sides = np.column_stack([data.targets, is_value])
+        targets, ones = lapack.dtrtrs(self._factor, sides, trans=1)[0].T
+        self.mean = float(targets @ ones / (ones @ ones))
+        whitened = np.column_stack([targets - self.mean * ones, ones / np.linalg.norm(ones)])
+        self.coefficients, self._mean_direction = lapack.dtrtrs(self._factor, whitened)[0].T
+        self.freedom = max(data.size - 1, 1)
+        self.variance = max(float(np.sum(whitened[:, 0] ** 2)) / self.freedom, 1e-40)
+        volume = 2 * np.log(self._factor.diagonal()).sum() + np.log(ones @ ones)
+        self.deviance = float(self.freedom * np.log(self.variance) + volume)
+
+    @cached_property
+    def _precision(self) -> Array:
+        """The lower triangle of the matrix that takes targets to coefficients."""
+        inverse = lapack.dpotri(self._factor)[0]
+        return blas.dsyr(-1.0, self._mean_direction, a=inverse, overwrite_a=True).T
+
+    def deviance_derivatives(
+        self, lengths: Array, noises: Array, targets: Array
+    ) -> tuple[Array, Array]:
+        """The gradient of the deviance, and the average information that stands for its Hessian.
+
+        The columns of `lengths` are changes of the log inverse squared lengths, and those of
+        `noises` are changes of the noise. Each column is one parameter. The last parameter changes
+        the targets by `targets`.
+        """
+        scaled = self.coefficients / np.sqrt(self.variance)
+        changes = np.column_stack([self._jitter_derivatives() @ lengths, noises])
+        misfit = blas.dsyr(-1.0, scaled, a=self._precision.T).T
+        gradient, moves = misfit.diagonal() @ changes, scaled[:, None] * changes
+        gradient[: lengths.shape[1]] += self.covariance.derivative_traces(misfit) @ lengths
+        moves[:, : lengths.shape[1]] += self.covariance.derivatives_times(scaled) @ lengths
+        gradient = np.append(gradient, 2 * self.coefficients @ targets / self.variance)
+        moves = np.column_stack([moves, -np.sqrt(2 / self.variance) * targets])
+        whitened = lapack.dtrtrs(self._factor, moves, trans=1)[0]
+        absorbed = np.array([self._mean_direction, scaled / np.sqrt(self.freedom)]) @ moves
+        return gradient, whitened.T @ whitened - absorbed.T @ absorbed
+
+    def _jitter_derivatives(self) -> Array:
+        """The jitter of a slope follows the lengths, which counts once it outweighs the noise."""
+        squares = self.covariance.frames.reshape(-1, len(self.prior.lengths)) ** 2
+        shares = squares / (squares.sum(axis=1, keepdims=True) + 1e-300)
+        return (self.noise - self.prior.noise)[:, None] * np.pad(
+            shares, [(len(self.data), 0), (0, 0)]
+        )
+
+    @cached_property
+    def held_out(self) -> Array:
+        """The residuals of all observations, each predicted without its own run."""
+        n, (r, g) = len(self.data), self.data.slopes.shape
+        if n == 1:
+            return self.data.targets
+        residuals = self.coefficients / self._precision.diagonal()
+        rows = np.arange(g)[:, None] + np.r_[0, n + g * np.arange(r)]
+        blocks = self._precision[rows[:, :, None], rows[:, None]]
+        blocks += np.tril(blocks, -1).mT
+        residuals[rows] = np.linalg.solve(blocks, self.coefficients[rows, None])[..., 0]
+        return residuals
+
+    @property
+    def held_out_error(self) -> float:
+        """The mean squared error on values, each predicted without its own run."""
+        residuals = self.held_out[: len(self.data)]
+        return float(np.average(residuals**2, weights=self.data.weights))

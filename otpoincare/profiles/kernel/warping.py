@@ -1,0 +1,88 @@
+"""A monotone change of the output that straightens skewed responses.
+
+The output is y = ((1 + κ t / p)^p − 1) / κ, and t is what gets fitted. That is close to fitting
+the logarithm of a shifted output, but an odd power p extrapolates tamely and is defined everywhere.
+"""
+
+from dataclasses import dataclass, replace
+from math import comb
+from typing import Any
+
+import numpy as np
+import openturns as ot
+
+from otpoincare.core.arrays import Array
+from otpoincare.core.profile import FittedProfile
+from otpoincare.profiles.kernel.kernel_fit import KernelFit
+from otpoincare.profiles.observations import Observations
+
+POWER = 5
+
+
+def warp(data: Observations, curvature: float) -> tuple[Observations, float]:
+    """The observations of t, and the log-determinant of that change."""
+    if not curvature:
+        return data, 0.0
+    logs = np.log1p(curvature * data.values) / POWER
+    r, g = data.slopes.shape
+    log_gains = (1 - POWER) * logs
+    warped = replace(
+        data,
+        values=POWER * np.expm1(logs) / curvature,
+        slopes=data.slopes * np.exp(log_gains[:g]),
+    )
+    return warped, float(log_gains.sum() + r * log_gains[:g].sum())
+
+
+def unwarp(values: Array, curvature: float) -> Array:
+    """From t to y, by Horner's rule so that a small curvature loses no digits."""
+    ratio, series = curvature / POWER * values, np.ones_like(values)
+    for power in range(POWER - 1, 0, -1):
+        series = series * ratio + comb(POWER, power)
+    return values * series / POWER
+
+
+@dataclass(frozen=True, eq=False)
+class WarpedFit(FittedProfile):
+    """A fit of `origin` + t, turned into one of `origin` + y. `curvature` is κ."""
+
+    inner: KernelFit
+    origin: float
+    curvature: float
+
+    def _bases(self, inner_values: Array) -> Array:
+        return 1 + self.curvature / POWER * (inner_values - self.origin)
+
+    def _unwarp(self, inner_values: Array) -> Array:
+        return self.origin + unwarp(inner_values - self.origin, self.curvature)
+
+    def _gains(self, points: Array) -> Array:
+        return self._bases(self.inner.values(points)) ** (POWER - 1)
+
+    def values(self, points: Array) -> Array:
+        return self._unwarp(self.inner.values(points))
+
+    def jacobians(self, points: Array) -> Array:
+        return self._gains(points)[..., None] * self.inner.jacobians(points)
+
+    def variances(self, points: Array) -> Array:
+        middle, deviation = self.inner.values(points), np.sqrt(self.inner.variances(points))
+        low, high = self._bases(middle - deviation), self._bases(middle + deviation)
+        # The slope of the chord over one deviation either way, written so that nothing cancels.
+        chord = sum(low**k * high ** (POWER - 1 - k) for k in range(POWER)) / POWER
+        return (chord * deviation) ** 2
+
+    def describe(self) -> str:
+        return f"{self.inner.describe()}, warped output"
+
+    def native(self) -> ot.Function:
+        base = ot.LinearFunction([self.origin], [1.0], ot.Matrix([[self.curvature / POWER]]))
+        power = ot.SymbolicFunction("base", f"base^{POWER}")
+        output = ot.LinearFunction([1.0], [self.origin], ot.Matrix([[1 / self.curvature]]))
+        function = self.inner.native()
+        for step in (base, power, output):
+            function = ot.ComposedFunction(step, function)
+        return ot.Function(function)
+
+    def native_result(self, output: int) -> Any:
+        return replace(self.inner, outputs=self._unwarp(self.inner.outputs)).native_result(output)

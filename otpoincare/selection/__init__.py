@@ -1,0 +1,1 @@
+"""The table of candidates, their comparison and combination, and calibration."""
