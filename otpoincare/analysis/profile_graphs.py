@@ -22,8 +22,8 @@ def validation_graph(study: Study, output: int) -> ot.GridLayout:
     observed = campaign.runs.values[validation.rows[shown], output]
     ends, x_title = draw.span(observed, 2), f"observed {graph_label(campaign.output_names[output])}"
     predicted = draw.cloud(observed, validation.predictions[shown, output], draw.BLUE)
-    errors = draw.cloud(observed, validation.errors[shown, output], draw.BLUE)
-    title = f"Held-out runs: relative error {validation.relative_errors()[output]:.2g}"
+    errors = draw.cloud(observed, validation.predictions[shown, output] - observed, draw.BLUE)
+    title = f"Held-out runs: relative error {validation.errors[output]:.2g}"
     left = draw.graph(title, x_title, "predicted", [draw.curve(ends, ends, draw.GREY), predicted])
     zero = draw.curve(ends, 0 * ends, draw.GREY)
     right = draw.graph("Errors", x_title, "predicted − observed", [zero, errors])

@@ -72,7 +72,7 @@ def study_summary(study: Study) -> Summary:
     else:
         metamodel = Composition(study.profile, reduction.features.map)
         shares = gradient_shares(metamodel, reduction.standard_runs).mean(axis=0)
-    errors = zip(campaign.output_names, study.validation.relative_errors(), strict=True)
+    errors = zip(campaign.output_names, study.validation.errors, strict=True)
     named = listing([f"{error:.2g} for {name}" for name, error in errors], _MAX_NAMED)
     winners = [candidate for candidate in study.validation.candidates if candidate.weight]
     rows = [

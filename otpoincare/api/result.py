@@ -115,7 +115,7 @@ class PoincareResult(PoincareFeatureResult):
         tails of the law, and lowered where it has clearly outdone its folds. :meth:`getValidation`
         holds the predictions as they are.
         """
-        return ot.Point(self._study.validation.relative_errors().tolist())
+        return ot.Point(self._study.validation.errors.tolist())
 
     def getValidation(self) -> ot.MetaModelValidation:
         """Return the out-of-fold predictions beside the observed values."""
@@ -165,7 +165,7 @@ class PoincareResult(PoincareFeatureResult):
     def drawErrorByDimension(self) -> ot.Graph:
         """Draw `computeErrorByDimension`, with this metamodel's own error."""
         table = np.array(self.computeErrorByDimension())
-        error = np.sqrt(np.mean(self._study.validation.relative_errors() ** 2))
+        error = np.sqrt(np.mean(self._study.validation.errors**2))
         return dimension_graph(table, self._reduction.dimension, error, "error of this result")
 
     def drawProfile(self, marginalIndex: int | str = 0, level: float = 0.95) -> ot.GridLayout:

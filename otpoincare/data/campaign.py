@@ -29,6 +29,8 @@ class Campaign(Record):
         The user's row of each run.
     failed_rows
         The user's rows that were dropped as failed.
+    notes
+        What was corrected or set aside in the runs, in plain sentences.
     """
 
     runs: Runs
@@ -36,6 +38,7 @@ class Campaign(Record):
     input_names: Names
     output_names: Names
     failed_rows: Indices
+    notes: tuple[str, ...] = ()
 
 
 def snapshot(data: Any) -> Table | None:

@@ -115,12 +115,11 @@ def weighted_under_law(study: Study, is_drawn: Mask) -> Study:
     campaign, validation = study.reduction.campaign, study.validation
     is_drawn = is_drawn[campaign.rows]
     shares = np.where(is_drawn, 1.0, min(max(is_drawn.sum(), 1) / _CANDIDATE_COUNT, 1.0))
-    deviations = weighted_moments(campaign.runs.values, shares)[1]
     campaign = replace(campaign, runs=campaign.runs.weighted(shares))
     return replace(
         study,
         reduction=replace(study.reduction, campaign=campaign),
-        validation=replace(validation, weights=shares[validation.rows], deviations=deviations),
+        validation=validation,
     )
 
 

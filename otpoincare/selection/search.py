@@ -1,7 +1,7 @@
 """From runs and settings to the final model and its validation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from otpoincare.core.runs import Runs
 from otpoincare.models.blend import blend_models
 from otpoincare.models.training import Context, Model, Recipe, Trainer
 from otpoincare.selection import forecast, scoring
+from otpoincare.selection.calibration import Calibration
 from otpoincare.selection.candidates import Ladder, Settings, plan_ladders
 from otpoincare.selection.race import Race
 from otpoincare.selection.scoring import Choice, Errors
@@ -60,19 +61,7 @@ class Selection:
         choice = self._choose(race, race.folds())
         models = [self._final_model(race, recipe, trainer) for recipe in choice]
         model = blend_models(models, np.array(list(choice.values())), runs.points)
-        validation = self._validation(race, choice)
-        if probes is None:
-            return model, validation
-        variances = sum(
-            weight**2 * forecast.mean_variances(recipe, part, probes)
-            for (recipe, weight), part in zip(choice.items(), models, strict=True)
-        )
-        if np.any(variances):
-            validation = replace(validation, final_spreads=np.sqrt(np.asarray(variances)))
-        if validation.is_stopped:
-            return model, validation
-        margin, ceilings = max(map(forecast.margin, models)), _ceilings(race, choice, model, probes)
-        return model, replace(validation, forecast_margin=margin, ceilings=ceilings)
+        return model, self._validation(race, choice)
 
     def validate(self, progress: Progress = lambda share: None) -> Validation:
         """The validation of a fit that had nothing to choose."""
@@ -136,30 +125,16 @@ class Selection:
             )
         rows = np.flatnonzero(np.isin(places, np.concatenate([race.rows(k) for k in folds])))
         errors = errors[places[rows]] * race.deviations
+        spreads = np.sqrt(variances[places[rows]]) * race.deviations
+        weights = self.runs.weights[rows]
         return Validation(
             rows,
             self.runs.values[rows] + errors,
-            np.sqrt(variances[places[rows]]) * race.deviations,
-            self.runs.weights[rows],
-            errors,
-            race.deviations,
+            forecast.root_mean_square(errors / race.deviations, weights),
+            Calibration(np.abs(errors) / spreads, weights, 3.0, 2.2e-12 * race.deviations),
             _candidates(race, choice),
             self.context.stop(),
         )
-
-
-def _ceilings(race: Race, choice: Choice, final: Model, probes: Array) -> Array:
-    """The bound that each fold's version of the chosen model sets on the final one's error."""
-    predictions, weights = final.metamodel.values(probes), np.fromiter(choice.values(), float)
-    errors, gaps = [], []
-    for fold in race.folds():
-        attempts = [race.attempts[recipe][fold] for recipe in choice]
-        held_out = Errors.blend([attempt.errors for attempt in attempts], weights)
-        errors.append(forecast.root_mean_square(held_out.values, held_out.runs.weights))
-        parts = [attempt.model.metamodel.values(probes) for attempt in attempts]
-        differences = (np.tensordot(weights, parts, 1) - predictions) / race.deviations
-        gaps.append(np.sqrt(np.mean(differences**2, axis=0)))
-    return forecast.ceiling(np.array(errors), np.array(gaps)) * race.deviations
 
 
 def _candidates(race: Race, choice: Choice) -> tuple[Candidate, ...]:

@@ -69,17 +69,22 @@ class Reduction(Record):
 
     def warnings(self) -> list[str]:
         count = len(self.campaign.failed_rows)
-        return [f"Failed runs were dropped: {count} in all."] if count else []
+        dropped = [f"Failed runs were dropped: {count} in all."] if count else []
+        return [*dropped, *self.campaign.notes]
 
 
 @dataclass(frozen=True, eq=False)
 class Study(Record):
-    """A reduction, the profile on its features, and how well the two predict."""
+    """A reduction, the profile on its features, and how well the two predict.
+
+    `reduced` is the best study with a few features, where this one has more.
+    """
 
     reduction: Reduction
     profile: FittedProfile
     uncertainty: Uncertainty
     validation: Validation
+    reduced: "Study | None" = None
 
     @cached_property
     def metamodel(self) -> Composition:
@@ -89,12 +94,12 @@ class Study(Record):
     def interval_at_inputs(self, points: Array, level: float) -> tuple[Array, Array]:
         """Lower and upper bounds (n, q) on the outputs at physical points."""
         variances = self.uncertainty.variances(self.reduction.coordinates.values(points))
-        return self.validation.interval(self.metamodel.values(points), variances, level)
+        return self.validation.calibration.interval(self.metamodel.values(points), variances, level)
 
     def interval(self, features: Array, level: float) -> tuple[Array, Array]:
         """The same for a typical point with these values of the features."""
         profile = self.profile
-        return self.validation.interval(
+        return self.validation.calibration.interval(
             profile.values(features), profile.variances(features), level
         )
 
@@ -106,7 +111,7 @@ class Study(Record):
             notes.append("The search was stopped early: this is the best model found so far.")
         if self.reduction.dimension == campaign.runs.dimension > 1:
             notes.append(f"No reduction: the metamodel uses all {self.reduction.dimension} inputs.")
-        for name, error in zip(campaign.output_names, validation.relative_errors(), strict=True):
+        for name, error in zip(campaign.output_names, validation.errors, strict=True):
             if not error <= POOR_ERROR:
                 notes.append(f"The fit of {name} is poor: its relative error is {error:.2g}.")
         return notes + self.reduction.warnings()
