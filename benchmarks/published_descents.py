@@ -13,10 +13,10 @@ from benchmarks.published import REPETITIONS, standard_runs
 from benchmarks.tensap_loss import relative_loss, tensap_loss
 from benchmarks.timing import print_table
 from otpoincare.features.linear import active_coefficients
-from otpoincare.features.polynomial.index_sets import hyperbolic_set
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.features.space import FeatureTask
 from otpoincare.laws.coordinates import standard_coordinates
+from otpoincare.numerics.polynomials.index_sets import hyperbolic_set
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.poincare.descent import minimise_loss
 from otpoincare.poincare.loss import gradient_energy
 

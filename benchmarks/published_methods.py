@@ -12,9 +12,9 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.folds import assign_folds
 from otpoincare.features.linear import active_coefficients
-from otpoincare.features.polynomial.index_sets import hyperbolic_set
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.features.space import FeatureTask
+from otpoincare.numerics.polynomials.index_sets import hyperbolic_set
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.poincare.descent import minimise_loss
 from otpoincare.poincare.loss import gradient_energy
 from otpoincare.poincare.surrogate import Surrogate

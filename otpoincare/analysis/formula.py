@@ -14,8 +14,8 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from otpoincare.analysis.terms import feature_expansion
 from otpoincare.core.arrays import Array
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 from otpoincare.selection.study import Reduction
 
 

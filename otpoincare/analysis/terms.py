@@ -9,8 +9,8 @@ from otpoincare.analysis.shares import feature_shares
 from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.basis import Basis, BasisExpansion
 from otpoincare.core.maps import AffineMap, Composition, SideBySide, SmoothMap
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 from otpoincare.selection.study import Reduction
 
 

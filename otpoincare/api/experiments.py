@@ -15,11 +15,11 @@ from otpoincare.core.limits import check_sample
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.design import christoffel
 from otpoincare.design.pool import draw_pool, resample
-from otpoincare.features.polynomial.index_sets import check_hyperbolic_size, hyperbolic_set
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.features.polynomial.polynomial_space import PolynomialFeatures
 from otpoincare.laws.coordinates import standard_coordinates
-from otpoincare.laws.recurrences import MAX_DEGREE
+from otpoincare.numerics.polynomials.index_sets import check_hyperbolic_size, hyperbolic_set
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.recurrences import MAX_DEGREE
 
 #: A pool cannot tell the Gram matrix of more polynomials in the features than this.
 _MAX_PROFILE_TERMS = 2_000

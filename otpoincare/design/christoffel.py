@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 
 from otpoincare.core.arrays import Array, by_chunks, chunks
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
-from otpoincare.features.polynomial.sparse_table import SparseTable
-from otpoincare.laws.recurrences import Recurrences
 from otpoincare.numerics.cholesky import Cholesky
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.recurrences import Recurrences
+from otpoincare.numerics.polynomials.sparse_table import SparseTable
 from otpoincare.profiles.chaos.legendre import LegendreBasis
 
 

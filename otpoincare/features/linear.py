@@ -8,10 +8,10 @@ import numpy as np
 from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.maps import AffineMap
-from otpoincare.features.polynomial.index_sets import additive_set
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.features.space import Features, FeatureSpace, FeatureTask
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.index_sets import additive_set
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 from otpoincare.poincare.subspace import active_subspace
 
 

@@ -10,7 +10,7 @@ from otpoincare.core.maps import SmoothMap
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
 from otpoincare.laws.coordinates import StandardCoordinates
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 from otpoincare.poincare.restarts import deepest_minimum
 from otpoincare.poincare.surrogate import Surrogate
 from otpoincare.poincare.tabulation import Tabulation

@@ -16,7 +16,7 @@ from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.maps import AffineMap, SmoothMap
 from otpoincare.core.runs import Runs
 from otpoincare.laws.marginals import standard_marginal
-from otpoincare.laws.recurrences import MAX_DEGREE, Recurrences
+from otpoincare.numerics.polynomials.recurrences import MAX_DEGREE, Recurrences
 
 #: Normal scores stop at this tail probability, so that the support's boundary stays finite.
 _LEAST_TAIL = 1e-15

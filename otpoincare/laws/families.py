@@ -5,7 +5,7 @@ import openturns as ot
 
 from otpoincare.core.arrays import Array
 from otpoincare.laws.marginals import family_jacobi, moved, standard_marginal
-from otpoincare.laws.recurrences import MAX_DEGREE, Recurrences
+from otpoincare.numerics.polynomials.recurrences import MAX_DEGREE, Recurrences
 
 _CLOSED_FORMS = {
     f"{name}Factory" for name in ("Chebychev", "Hermite", "Jacobi", "Laguerre", "Legendre")

@@ -9,7 +9,7 @@ import openturns as ot
 from otpoincare.core.arrays import Array
 from otpoincare.laws.law import support_bounds
 from otpoincare.laws.quadrature import lanczos, quadrature
-from otpoincare.laws.recurrences import MAX_DEGREE
+from otpoincare.numerics.polynomials.recurrences import MAX_DEGREE
 
 #: A law's reach is the distance from its median to this far quantile, in interquartile ranges.
 _FAR_LEVEL = 1e-8

@@ -4,9 +4,9 @@ import pytest
 
 from otpoincare.design import christoffel
 from otpoincare.design.pool import resample
-from otpoincare.features.polynomial.index_sets import hyperbolic_set
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.laws.coordinates import standard_coordinates
+from otpoincare.numerics.polynomials.index_sets import hyperbolic_set
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 
 
 @pytest.fixture

@@ -8,14 +8,14 @@ import otpoincare as otp
 from otpoincare.api.preparation import Preparation
 from otpoincare.core.runs import Runs
 from otpoincare.data.campaign import read_campaign
-from otpoincare.features.polynomial.index_sets import hyperbolic_set
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.laws.coordinates import standard_coordinates
 from otpoincare.models.joint.estimate import FeatureValues, Precisions
 from otpoincare.models.joint.laplace import Posterior
 from otpoincare.models.joint.profile_prior import ProfilePrior
 from otpoincare.models.joint.unknowns import Terms
 from otpoincare.models.training import Recipe, Trainer, never
+from otpoincare.numerics.polynomials.index_sets import hyperbolic_set
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.poincare.tabulation import Tabulation
 
 JOINT = {

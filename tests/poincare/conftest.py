@@ -3,9 +3,9 @@ import openturns as ot
 import pytest
 
 from otpoincare.core.runs import Runs
-from otpoincare.features.polynomial.index_sets import hyperbolic_set
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.laws.coordinates import standard_coordinates
+from otpoincare.numerics.polynomials.index_sets import hyperbolic_set
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 
 
 @pytest.fixture

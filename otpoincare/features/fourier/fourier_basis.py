@@ -11,7 +11,7 @@ import openturns as ot
 from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.basis import Basis, BasisTable
 from otpoincare.core.maps import AffineMap
-from otpoincare.laws.recurrences import MAX_DEGREE, Recurrences
+from otpoincare.numerics.polynomials.recurrences import MAX_DEGREE, Recurrences
 
 #: Waves of low frequency are dependent to round-off. This share of its diagonal keeps R definite.
 _GUARD = 1e-13

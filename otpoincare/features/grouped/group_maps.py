@@ -14,7 +14,7 @@ from otpoincare.core.runs import Runs, weighted_moments
 from otpoincare.features.grouped.groups import Group, columns, subgroups
 from otpoincare.features.linear import AllInputs
 from otpoincare.features.space import Features, FeatureSpace, FeatureTask
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 from otpoincare.poincare.descent import split_gradients
 from otpoincare.poincare.loss import gradient_energy, relative_loss
 

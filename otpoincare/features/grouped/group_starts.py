@@ -8,9 +8,9 @@ from scipy.linalg import block_diag
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.features.grouped.group_maps import Branch, pooled
 from otpoincare.features.linear import linear_map
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.features.space import Features, JointStart
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 
 
 def grouped_starts(branches: list[Branch], description: str) -> list[JointStart]:

@@ -14,8 +14,8 @@ import numpy as np
 from otpoincare.core.arrays import Array, Mask
 from otpoincare.core.folds import assign_folds, location_keys
 from otpoincare.core.runs import Runs
+from otpoincare.features.networks.adam import descend
 from otpoincare.features.networks.architectures import Architecture
-from otpoincare.features.networks.descent import descend
 from otpoincare.features.networks.losses import Batch, Tuning
 from otpoincare.features.networks.network import CouplingNetwork, linear_network
 from otpoincare.poincare.loss import gradient_energy, relative_loss, run_losses

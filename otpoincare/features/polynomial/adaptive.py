@@ -8,11 +8,11 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.folds import assign_folds
 from otpoincare.features.linear import LinearFeatures
-from otpoincare.features.polynomial.index_sets import distinct_rows
 from otpoincare.features.polynomial.neighbours import neighbours
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.features.polynomial.starts import additive_start, equation_count, nonlinear_start
 from otpoincare.features.space import Features, FeatureSpace, FeatureTask, JointStart, fit_expansion
+from otpoincare.numerics.polynomials.index_sets import distinct_rows
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.poincare.descent import minimise_loss, split_gradients
 from otpoincare.poincare.loss import gradient_energy
 from otpoincare.poincare.tabulation import Tabulation

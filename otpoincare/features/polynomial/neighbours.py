@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from otpoincare.core.arrays import Array
-from otpoincare.features.polynomial.index_sets import additive_set, distinct_rows
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.index_sets import additive_set, distinct_rows
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 
 #: Moves in one input. A step of two crosses the gaps that even and odd functions leave.
 _STEPS = np.array([1, 2, -1])

@@ -10,16 +10,16 @@ from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.counts import checked_count
 from otpoincare.core.folds import assign_folds
 from otpoincare.features.linear import active_coefficients
-from otpoincare.features.polynomial.index_sets import (
+from otpoincare.features.space import Features, FeatureSpace, FeatureTask, fit_expansion
+from otpoincare.laws.families import factory_recurrences
+from otpoincare.numerics.polynomials.index_sets import (
     check_hyperbolic_size,
     distinct_rows,
     hyperbolic_set,
     hyperbolic_size,
 )
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
-from otpoincare.features.space import Features, FeatureSpace, FeatureTask, fit_expansion
-from otpoincare.laws.families import factory_recurrences
-from otpoincare.laws.recurrences import MAX_DEGREE
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.recurrences import MAX_DEGREE
 from otpoincare.poincare.loss import gradient_energy
 from otpoincare.poincare.surrogate import Surrogate, leading_moments
 from otpoincare.poincare.tabulation import Tabulation

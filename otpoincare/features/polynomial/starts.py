@@ -12,14 +12,14 @@ import numpy as np
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.runs import weighted_moments
 from otpoincare.features.linear import active_coefficients
-from otpoincare.features.polynomial.index_sets import (
+from otpoincare.features.space import FeatureTask
+from otpoincare.numerics.polynomials.index_sets import (
     Exponents,
     additive_set,
     hyperbolic_set,
     hyperbolic_size,
 )
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
-from otpoincare.features.space import FeatureTask
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.poincare.loss import gradient_energy
 from otpoincare.poincare.restarts import scout
 from otpoincare.poincare.surrogate import Surrogate

@@ -21,9 +21,9 @@ from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.maps import AffineMap
 from otpoincare.core.record import Record
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
-from otpoincare.laws.native_products import native_products
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.native_products import native_products
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 
 _DEGREE_COUNT = 64
 

@@ -119,7 +119,7 @@ class Estimate:
         return np.clip(1 - np.column_stack(posterior) / self.variances, 0.0, 1.0)
 
     @cached_property
-    def surprise(self) -> float:
+    def deviance(self) -> float:
         """Minus twice the log-evidence given G, up to a constant."""
         precisions = self.precisions
         known = precisions.gradients[self.runs.has_gradient]

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from otpoincare.core.arrays import Array, Indices, Mask
-from otpoincare.features.polynomial.index_sets import distinct_rows
 from otpoincare.features.polynomial.neighbours import neighbours
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.models.joint.estimate import Estimate
 from otpoincare.models.joint.feature_prior import FeaturePrior
 from otpoincare.models.joint.linearisation import Linearisation
 from otpoincare.models.joint.unknowns import Terms
+from otpoincare.numerics.polynomials.index_sets import distinct_rows
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.poincare.tabulation import Tabulation
 
 #: About this share of a new term is not already explained by the terms in use.
 _NOVELTY = 0.3
 #: A new term may turn out this many times larger than the trend expects, in variance.
-_SURPRISE_MARGIN = 30.0
+_TREND_MARGIN = 30.0
 #: The weight of what the trend expects of a term, beside what the residual says of it.
 _TREND_WEIGHT = 4.0
 _LEAST_GAIN = 0.5
@@ -38,7 +38,7 @@ def grown_terms(
     model, tabulation = Linearisation(estimate), Tabulation.build(pool, estimate.runs)
     stiffnesses, pulls = _NOVELTY * model.stiffnesses(tabulation), model.pulls(tabulation)
     expected = prior.trend(pool)
-    guesses = pulls / (stiffnesses + 1 / (_SURPRISE_MARGIN * expected))
+    guesses = pulls / (stiffnesses + 1 / (_TREND_MARGIN * expected))
     gains = pulls * guesses + _TREND_WEIGHT * np.log1p(stiffnesses * expected)
     gains[~_is_open(pool, basis, terms.owners, growth)] = 0.0
 

@@ -49,7 +49,7 @@ class JointFit:
         self.runs = runs
         self.state = replace(state, noise=replace(state.noise, trust=1.0))
         #: Minus twice the log-evidence, before the last step.
-        self.surprise = np.inf
+        self.deviance = np.inf
         #: The variance of each output's error at a new point, by leaving one value out.
         self.error_variances: Array = state.noise.values
         self.estimate: Estimate
@@ -69,7 +69,7 @@ class JointFit:
             fit.settle()
             fit.settle()
             fits.append(fit)
-        fit = min(fits, key=lambda fit: fit.estimate.surprise)
+        fit = min(fits, key=lambda fit: fit.estimate.deviance)
         fit.challenge_profile()
         return fit
 
@@ -93,7 +93,7 @@ class JointFit:
     def step(self) -> None:
         """One Levenberg-Marquardt step, then new noise levels and priors."""
         posterior = self.posterior()
-        self.surprise, self._counts = posterior.surprise(), posterior.counts()
+        self.deviance, self._counts = posterior.deviance(), posterior.counts()
         variances = posterior.value_variances(self._tabulation)
         leverages = np.minimum(variances * self.estimate.precisions.values, 0.999)
         terms, estimate = self._descend(posterior)
@@ -125,7 +125,7 @@ class JointFit:
         for prior in (tilted,) if current.tilts is None else (tilted, priors[True]):
             for _ in range(2):
                 estimate = self._estimate(prior, self.estimate.features)
-                if estimate.surprise < self.estimate.surprise:
+                if estimate.deviance < self.estimate.deviance:
                     best, self.estimate = prior, estimate
                 prior = priors[prior.tilts is None] = prior.updated(estimate)
         self.state = replace(self.state, profile_priors=(best, priors[best.tilts is not None]))

@@ -77,7 +77,7 @@ class Posterior:
         ]
         return of_features, np.stack(of_profile, axis=1)
 
-    def surprise(self) -> float:
+    def deviance(self) -> float:
         """Minus twice the log-evidence of the whole model, by Laplace's approximation."""
         volume = self.cholesky.log_determinant() + float(np.log(self.terms.variances).sum())
-        return self.estimate.surprise + self.terms.cost() + volume
+        return self.estimate.deviance + self.terms.cost() + volume

@@ -21,7 +21,7 @@ from otpoincare.models.joint.unknowns import Terms
 TRIAL_ROUNDS, MAIN_ROUNDS, RESUMED_ROUNDS = 2, 5, 3
 #: The most coefficients of g while candidates compete, and in the fit that is returned.
 TERM_LIMIT, FINAL_TERM_LIMIT = 600, 800
-#: A round that lowers the surprise by less than this for each observation has stalled.
+#: A round that lowers the deviance by less than this for each observation has stalled.
 _STALL = 0.02
 #: The share of the observations that an overdetermined fit may use up as degrees of freedom.
 _OVERDETERMINED = 0.7
@@ -63,7 +63,7 @@ def refine_jointly(
         fit = JointFit.begin(standard, terms, start.growth, is_affine)
         _advance(fit, TRIAL_ROUNDS, TERM_LIMIT, stop)
         trials.append((fit, start))
-    fit, start = min(trials, key=lambda trial: trial[0].surprise)
+    fit, start = min(trials, key=lambda trial: trial[0].deviance)
     _advance(fit, MAIN_ROUNDS, TERM_LIMIT, stop)
     return _conclude(fit, start.features, mean, deviation)
 
@@ -83,19 +83,19 @@ def _advance(fit: JointFit, rounds: int, limit: int, stop: Callable[[], bool]) -
     # Every feature must have room for two powers of every input.
     least = 2 * runs.dimension * len(fit.state.terms.spans) + limit // 3
     limit = max(min(limit, 3 * observations), least)
-    if not np.isfinite(fit.surprise):
+    if not np.isfinite(fit.deviance):
         fit.step()
         fit.step()
     stalls = 0
     for _ in range(rounds):
         if stop() or fit.state.noise.is_round_off or stalls == 2:
             break
-        before = fit.surprise
+        before = fit.deviance
         fit.grow(limit)
         fit.step()
         fit.challenge_profile()
         fit.step()
-        stalls = stalls + 1 if before - fit.surprise < _STALL * observations else 0
+        stalls = stalls + 1 if before - fit.deviance < _STALL * observations else 0
 
 
 def _conclude(fit: JointFit, start: Features, mean: Array, deviation: Array) -> JointModel:

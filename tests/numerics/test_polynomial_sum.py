@@ -9,13 +9,13 @@ from scipy.special import factorial
 
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.maps import AffineMap, Composition
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
-from otpoincare.features.polynomial.polynomial_sum import PolynomialSum
 from otpoincare.laws.coordinates import standard_coordinates
 from otpoincare.models.joint.eigenkernel import Eigenkernel, leading_degrees
 from otpoincare.models.joint.extrapolation import ExtrapolatedProfile
 from otpoincare.models.joint.joint_profile import JointProfile
 from otpoincare.models.joint.saturation import Saturation
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
+from otpoincare.numerics.polynomials.polynomial_sum import PolynomialSum
 
 LAW = ot.JointDistribution([ot.Uniform(), ot.Normal(), ot.Exponential(), ot.Beta(2, 5, 0, 1)])
 

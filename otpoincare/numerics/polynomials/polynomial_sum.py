@@ -13,8 +13,8 @@ import numpy as np
 import scipy.sparse
 
 from otpoincare.core.arrays import CACHE_SIZE, Array, Indices, by_chunks
-from otpoincare.features.polynomial.index_sets import Exponents, distinct_rows
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.index_sets import Exponents, distinct_rows
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 
 Part = TypeVar("Part")
 

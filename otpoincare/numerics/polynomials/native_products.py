@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from otpoincare.core.arrays import Array
 from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.maps import AffineMap
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.recurrences import Recurrences
 
 
 def native_products(recurrences: Recurrences, exponents: NDArray[np.integer]) -> list[ot.Function]:

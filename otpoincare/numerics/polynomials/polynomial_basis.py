@@ -11,11 +11,11 @@ import scipy.sparse
 
 from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.basis import Basis, BasisTable
-from otpoincare.features.polynomial.index_sets import Exponents, distinct_rows
-from otpoincare.features.polynomial.polynomial_sum import PolynomialSum
-from otpoincare.features.polynomial.sparse_table import SparseTable, Sparsity
-from otpoincare.laws.native_products import native_products
-from otpoincare.laws.recurrences import Recurrences
+from otpoincare.numerics.polynomials.index_sets import Exponents, distinct_rows
+from otpoincare.numerics.polynomials.native_products import native_products
+from otpoincare.numerics.polynomials.polynomial_sum import PolynomialSum
+from otpoincare.numerics.polynomials.recurrences import Recurrences
+from otpoincare.numerics.polynomials.sparse_table import SparseTable, Sparsity
 
 #: With more inputs, each has too few terms for a trend of its own.
 _MAX_TRAIT_INPUTS = 120

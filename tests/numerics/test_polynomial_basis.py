@@ -5,9 +5,9 @@ import openturns as ot
 import pytest
 
 from otpoincare.core.basis import BasisExpansion
-from otpoincare.features.polynomial.index_sets import hyperbolic_set, hyperbolic_size
-from otpoincare.features.polynomial.polynomial_basis import PolynomialBasis
 from otpoincare.laws.coordinates import standard_coordinates
+from otpoincare.numerics.polynomials.index_sets import hyperbolic_set, hyperbolic_size
+from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 
 LAW = ot.JointDistribution([ot.Uniform(2, 10), ot.Normal(1, 3), ot.Beta(2, 5, 0, 1)])
 

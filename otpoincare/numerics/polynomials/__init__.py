@@ -1,0 +1,1 @@
+"""Orthonormal polynomials of one variable, their products, and sums of these."""
