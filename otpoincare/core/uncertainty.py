@@ -21,10 +21,11 @@ class Uncertainty(Record, ABC):
 
 @dataclass(frozen=True, eq=False)
 class ProfileUncertainty(Uncertainty):
-    """The profile's own variances, with the features taken as known."""
+    """The profile's own variances, with the features of `dimension` inputs taken as known."""
 
     features: SmoothMap
     profile: FittedProfile
+    dimension: int
 
     def variances(self, points: Array) -> Array:
         return self.profile.variances(self.features.values(points))
@@ -32,10 +33,11 @@ class ProfileUncertainty(Uncertainty):
 
 @dataclass(frozen=True, eq=False)
 class MixedUncertainty(Uncertainty):
-    """A weighted mean of variances."""
+    """A weighted mean of p variances. The weights are (p, q), or (p, 1) if outputs share them."""
 
     parts: tuple[Uncertainty, ...]
     weights: Array
 
     def variances(self, points: Array) -> Array:
-        return np.tensordot(self.weights, [part.variances(points) for part in self.parts], 1)
+        variances = np.array([part.variances(points) for part in self.parts])
+        return np.sum(self.weights[:, None] * variances, axis=0)

@@ -63,5 +63,5 @@ def blend_models(models: Sequence[Model], weights: Array, points: Array) -> Mode
         picks = np.split(np.eye(ends[-1]), ends[:-1])
         selectors = tuple(AffineMap(pick, np.zeros(len(pick))) for pick in picks)
     profiles = tuple(model.profile for model in models)
-    uncertainty = MixedUncertainty(tuple(model.uncertainty for model in models), weights)
+    uncertainty = MixedUncertainty(tuple(model.uncertainty for model in models), weights[:, None])
     return Model(features, BlendedProfile(profiles, selectors, weights), uncertainty)

@@ -92,7 +92,9 @@ class Trainer:
             return Model(features, joint.tamed(joint.profile), joint.uncertainty, joint)
         profile = recipe.profile.fit(reduce_runs(features.map, self.runs))
         profile = joint.tamed(profile) if joint else profile
-        return Model(features, profile, ProfileUncertainty(features.map, profile), joint)
+        return Model(
+            features, profile, ProfileUncertainty(features.map, profile, self.runs.dimension), joint
+        )
 
     def remember(self, recipe: Recipe, model: Model) -> None:
         """Take note of features that were fitted to these runs elsewhere."""

@@ -3,17 +3,23 @@ import pytest
 from numpy.testing import assert_allclose
 
 from otpoincare.profiles.kernel.expansion import KernelExpansion
-from otpoincare.profiles.kernel.kernels import GAUSSIAN, MULTIQUADRIC, flat_terms, radial_terms
+from otpoincare.profiles.kernel.kernels import (
+    Gaussian,
+    InverseMultiquadric,
+    Matern,
+)
 
 
-@pytest.mark.parametrize(("kernel", "rates"), [(GAUSSIAN, [0.5, 0.5]), (MULTIQUADRIC, [0.5, 1.5])])
+@pytest.mark.parametrize(
+    ("kernel", "rates"), [(Gaussian(), [0.5, 0.5]), (InverseMultiquadric(), [0.5, 1.5])]
+)
 def test_flat_terms_are_the_radial_ones_less_one_even_near_zero(kernel, rates):
     squares = np.array([0.01, 0.3, 5.0])
-    assert_allclose(np.add(flat_terms(kernel, squares), 1), radial_terms(kernel, squares.copy(), 2))
-    assert_allclose(np.ravel(flat_terms(kernel, np.array([1e-30]))), -1e-30 * np.array(rates))
+    assert_allclose(np.add(kernel.flat_terms(squares), 1), kernel.terms(squares.copy(), 2))
+    assert_allclose(np.ravel(kernel.flat_terms(np.array([1e-30]))), -1e-30 * np.array(rates))
 
 
-@pytest.mark.parametrize("kernel", [2, MULTIQUADRIC, GAUSSIAN])
+@pytest.mark.parametrize("kernel", [Matern(2), InverseMultiquadric(), Gaussian()])
 @pytest.mark.parametrize("length", [1.0, 100.0])
 def test_native_expansions_agree_on_centres_and_far_away(kernel, length, rng):
     centres, dipoles, points = rng.normal(size=(3, 9, 2))

@@ -7,7 +7,10 @@ from numpy.testing import assert_allclose
 
 from otpoincare.profiles.kernel import inducing, kernel_fit, kriging
 from otpoincare.profiles.kernel.kernel_ridge import KernelRidgeProfile
-from otpoincare.profiles.kernel.kernels import GAUSSIAN
+from otpoincare.profiles.kernel.kernels import (
+    Gaussian,
+    Matern,
+)
 from otpoincare.profiles.kernel.kriging import KrigingProfile
 
 
@@ -52,7 +55,7 @@ def test_a_function_with_complex_poles_gets_the_multiquadric(make_runs, error, m
     runs = make_runs(40, 2, peak)
     fit = KrigingProfile().fit(runs)
     assert "inverse multiquadric" in fit.describe()
-    monkeypatch.setattr(kriging, "_KERNELS", (2, GAUSSIAN))
+    monkeypatch.setattr(kriging, "_KERNELS", (Matern(2), Gaussian()))
     assert error(fit, 2, peak) < 0.5 * error(KrigingProfile().fit(runs), 2, peak)
 
 

@@ -8,11 +8,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 from otpoincare.profiles.kernel.covariance import Covariance
-from otpoincare.profiles.kernel.kernels import GAUSSIAN, MULTIQUADRIC, native_kernel
+from otpoincare.profiles.kernel.kernels import (
+    Gaussian,
+    InverseMultiquadric,
+    Matern,
+)
 from otpoincare.profiles.kernel.posterior import Posterior, Prior
 from otpoincare.profiles.observations import Observations
 
-pytestmark = pytest.mark.parametrize("smoothness", [2, MULTIQUADRIC, GAUSSIAN])
+pytestmark = pytest.mark.parametrize("kernel", [Matern(2), InverseMultiquadric(), Gaussian()])
 
 
 @pytest.fixture
@@ -30,32 +34,30 @@ def data(rng):
     )
 
 
-def matrix(smoothness, data, logs=0.0):
+def matrix(kernel, data, logs=0.0):
     scales = np.exp(0.5 * logs)
-    lower = np.tril(
-        Covariance(smoothness, data.points * scales, data.frames * scales).lower_matrix()
-    )
+    lower = np.tril(Covariance(kernel, data.points * scales, data.frames * scales).lower_matrix())
     return lower + np.tril(lower, -1).T
 
 
-def test_covariance_is_that_of_differences(smoothness, data):
+def test_covariance_is_that_of_differences(kernel, data):
     step, sloped = 1e-4, data.points[:5]
     sites = np.vstack([data.points, *(sloped + step * data.frames), *(sloped - step * data.frames)])
-    kernel = np.array(native_kernel(smoothness, np.ones(3)).discretize(ot.Sample(sites)))
+    prior = np.array(kernel.native(np.ones(3)).discretize(ot.Sample(sites)))
     difference = np.zeros((17, 27))
     difference[:7, :7] = np.eye(7)
     difference[7:, 7:] = np.hstack([np.eye(10), -np.eye(10)]) / (2 * step)
-    assert_allclose(matrix(smoothness, data), difference @ kernel @ difference.T, atol=1e-5)
+    assert_allclose(matrix(kernel, data), difference @ prior @ difference.T, atol=1e-5)
 
 
 @pytest.mark.parametrize("directions", [0, 2])
-def test_likelihood_derivatives(smoothness, data, directions, differences):
+def test_likelihood_derivatives(kernel, data, directions, differences):
     data = data.take(np.arange(7), directions)
     noise = np.linspace(0.1, 0.2, data.size)
 
     def solve(logs):
         moved = replace(data, values=data.values + logs[4] * noise[:7])
-        return Posterior(moved, Prior(smoothness, np.exp(-0.5 * logs[:3]), np.exp(logs[3]) * noise))
+        return Posterior(moved, Prior(kernel, np.exp(-0.5 * logs[:3]), np.exp(logs[3]) * noise))
 
     posterior = solve(np.zeros(5))
     gradient, _ = posterior.deviance_derivatives(
@@ -63,13 +65,13 @@ def test_likelihood_derivatives(smoothness, data, directions, differences):
     )
     expected = differences(lambda logs: [[solve(logs[0]).deviance]], np.zeros((1, 5)))
     assert_allclose(gradient, expected[0, 0], atol=1e-7)
-    moves = differences(lambda logs: [matrix(smoothness, data, logs[0]) @ noise], np.zeros((1, 3)))
+    moves = differences(lambda logs: [matrix(kernel, data, logs[0]) @ noise], np.zeros((1, 3)))
     assert_allclose(posterior.covariance.derivatives_times(noise), moves[0], atol=1e-7)
 
 
-def test_held_out_residuals_equal_refits(smoothness, data):
+def test_held_out_residuals_equal_refits(kernel, data):
     def solve(runs):
-        return Posterior(runs, Prior(smoothness, np.ones(3), np.full(runs.size, 0.01)))
+        return Posterior(runs, Prior(kernel, np.ones(3), np.full(runs.size, 0.01)))
 
     expected = []
     for run in range(7):

@@ -1,4 +1,4 @@
-"""The predictive variance of a joint fit, which doubts g as well as f."""
+"""The predictive variance of a joint fit, in which g is uncertain as well as f."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -29,6 +29,8 @@ class JointUncertainty(Uncertainty):
     profile_coefficients : (M, q, 1 + S)
         Likewise for f.
     noise : (q,)
+    dimension
+        The number of inputs.
     """
 
     basis: Basis
@@ -37,9 +39,12 @@ class JointUncertainty(Uncertainty):
     feature_coefficients: Array
     profile_coefficients: Array
     noise: Array
+    dimension: int
 
     @classmethod
-    def build(cls, posterior: Posterior, saturation: Saturation, deviation: Array) -> Self:
+    def build(
+        cls, posterior: Posterior, saturation: Saturation, deviation: Array, dimension: int
+    ) -> Self:
         """In the outputs' own units."""
         terms, estimate = posterior.terms, posterior.estimate
         # A fixed seed makes this a quadrature rule: the fit stays free of chance.
@@ -55,6 +60,7 @@ class JointUncertainty(Uncertainty):
             feature_coefficients,
             profile_coefficients * deviation[:, None],
             noise * deviation**2,
+            dimension,
         )
 
     def variances(self, points: Array) -> Array:

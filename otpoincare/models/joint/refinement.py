@@ -107,7 +107,7 @@ def _conclude(fit: JointFit, start: Features, mean: Array, deviation: Array) -> 
     saturation = Saturation.where_trusted(fit.estimate)
     kind = AffineProfile if fit.estimate.kernel.is_affine else JointProfile
     profile = kind.build(fit.estimate, fit.error_variances, mean, deviation)
-    uncertainty = JointUncertainty.build(fit.posterior(), saturation, deviation)
+    uncertainty = JointUncertainty.build(fit.posterior(), saturation, deviation, fit.runs.dimension)
     features = Features(expansion, start.eigenvalues, description)
     is_overdetermined = fit.freedom <= _OVERDETERMINED * fit.observation_count
     return JointModel(

@@ -16,15 +16,13 @@ from otpoincare.models.joint.estimate import Estimate
 _REACH = 3.0
 _PROBE_COUNT = 151
 #: Extrapolation goes on while its posterior deviation is under this share of the change in f.
-_DOUBT = 0.01
+_TOLERANCE = 0.01
 #: A deviation this small, for standardised outputs, is harmless in any case.
 _HARMLESS = 1e-5
 #: A fit with this relative misfit may bend away from its tangent by as much as the tangent rises.
 _BEND = 3e-3
 #: With a larger relative misfit, an affine profile is only trusted for one range beyond the runs.
 _PRECISE = 1e-4
-#: In units of its range, a feature levels off within the first, and its tail within the second.
-_WIDTH, _TAIL = 0.02, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +35,18 @@ class Saturation(SmoothMap):
         The last trusted point below each feature's runs, then above them.
     ranges : (m,)
         Of the features over the runs.
+    width, tail
+        The shares of its range within which a feature levels off, and its tail does.
+    slope_error, slope_error_growth
+        The relative error of a tangent at its bound, and what each range beyond the bound adds.
     """
 
     anchors: Array
     ranges: Array
+    width: float = 0.02
+    tail: float = 0.5
+    slope_error: float = _TOLERANCE
+    slope_error_growth: float = 2.0
 
     @classmethod
     def where_trusted(cls, estimate: Estimate) -> Self:
@@ -58,23 +64,24 @@ class Saturation(SmoothMap):
         return np.nonzero(((points < lower) | (points > upper)).any(axis=1))[0]
 
     def values(self, points: Array) -> Array:
-        excesses, widths = self._excesses(points), _WIDTH * self.ranges
+        excesses, widths = self._excesses(points), self.width * self.ranges
         return np.clip(points, *self._bounds) + widths * np.tanh(excesses / widths)
 
     def jacobians(self, points: Array) -> Array:
-        slopes = 1 - np.tanh(self._excesses(points) / (_WIDTH * self.ranges)) ** 2
+        slopes = 1 - np.tanh(self._excesses(points) / (self.width * self.ranges)) ** 2
         return slopes[:, :, None] * np.eye(len(self.ranges))
 
     def tails(self, points: Array) -> tuple[Array, Array]:
         """What saturation took from each feature, below then above, itself bounded; its slopes."""
         sides, ranges = self._sides(points), np.tile(self.ranges, 2)
-        quick, slow = np.tanh(sides / _WIDTH), np.tanh(sides / _TAIL)
-        return ranges * (_TAIL * slow - _WIDTH * quick), quick**2 - slow**2
+        quick, slow = np.tanh(sides / self.width), np.tanh(sides / self.tail)
+        return ranges * (self.tail * slow - self.width * quick), quick**2 - slow**2
 
     def likely_misses(self, points: Array) -> Array:
         """The error of going on along a unit tangent, (n, 2m): it grows with the distance."""
         distances = np.abs(self._sides(points))
-        return np.tile(self.ranges, 2) * distances * np.minimum(_DOUBT + 2 * distances, 1.0)
+        errors = np.minimum(self.slope_error + self.slope_error_growth * distances, 1.0)
+        return np.tile(self.ranges, 2) * distances * errors
 
     def native(self) -> ot.Function:
         template = "{z}-{below}-{above}+narrow_{z}*tanh(({below}+{above})/narrow_{z})"
@@ -110,21 +117,23 @@ class Saturation(SmoothMap):
             for z in names
         ]
         labels = [f"{kind}_{z}" for kind in ("low", "high", "narrow", "wide") for z in names]
-        numbers = np.concatenate([*self._bounds, _WIDTH * self.ranges, _TAIL * self.ranges])
+        numbers = np.concatenate([*self._bounds, self.width * self.ranges, self.tail * self.ranges])
         return symbolic_function(names, formulas, dict(zip(labels, numbers, strict=True)))
 
 
 def _last_trusted(estimate: Estimate, edge: Array, move: Array) -> Array:
     misfits = np.sqrt((estimate.value_residuals**2).mean(axis=0))
     if estimate.kernel.is_affine:
-        # An affine f is never in doubt, but the polynomials under it can run away in the tails.
+        # An affine f is known everywhere, but the polynomials under it can run away in the tails.
         return edge + (_REACH if misfits.max() < _PRECISE else 1.0) * move
     probes = edge + np.linspace(0, _REACH, _PROBE_COUNT)[:, None] * move
     table = estimate.kernel.tabulate(probes, order=1)
     terms = table.values - table.values[:, :1]
     changes = terms.T @ estimate.coefficients
-    doubts = np.column_stack([np.linalg.norm(c.whiten(terms), axis=0) for c in estimate.choleskys])
-    is_known = doubts <= _DOUBT * np.maximum.accumulate(np.abs(changes)) + _HARMLESS
+    deviations = np.column_stack(
+        [np.linalg.norm(c.whiten(terms), axis=0) for c in estimate.choleskys]
+    )
+    is_known = deviations <= _TOLERANCE * np.maximum.accumulate(np.abs(changes)) + _HARMLESS
     # The posterior takes the prior's form for granted, which only a precise fit has earned.
     tangents = (probes - edge) @ table.slopes[:, :, 0] @ estimate.coefficients
     is_earned = np.abs(changes - tangents) * misfits <= _BEND * (np.abs(tangents) + 1)

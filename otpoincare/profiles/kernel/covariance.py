@@ -6,7 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from otpoincare.core.arrays import Array
-from otpoincare.profiles.kernel.kernels import Smoothness, radial_terms, squared_distances
+from otpoincare.profiles.kernel.kernels import (
+    Kernel,
+    squared_distances,
+)
 
 
 def offsets_along(frames: Array, points: Array, others: Array) -> Array:
@@ -27,7 +30,7 @@ class Covariance:
     are taken in the logarithm of each inverse squared length.
     """
 
-    smoothness: Smoothness
+    kernel: Kernel
     points: Array
     frames: Array
 
@@ -35,8 +38,8 @@ class Covariance:
     def _terms(self) -> list[Array]:
         squares = squared_distances(self.points, self.points)
         if not self.frames.size:
-            return radial_terms(self.smoothness, squares, 2)
-        terms = radial_terms(self.smoothness, squares, 4)
+            return self.kernel.terms(squares, 2)
+        terms = self.kernel.terms(squares, 4)
         # φ₃ may blow up where two points meet, but it multiplies zero offsets there.
         return [*terms[:3], terms[3] * (terms[0] < 1 - 1e-15)]
 
@@ -69,9 +72,9 @@ class Covariance:
 
     def with_values_at(self, others: Array) -> Array:
         """The covariance (n + r g, len(others)) with the values at other points."""
-        kernel, first = radial_terms(self.smoothness, squared_distances(self.points, others), 2)
+        values, first = self.kernel.terms(squared_distances(self.points, others), 2)
         slopes = offsets_along(self.frames, self.points, others) * -first[: self.frames.shape[1]]
-        return np.concatenate([kernel, slopes.reshape(-1, len(others))])
+        return np.concatenate([values, slopes.reshape(-1, len(others))])
 
     def dipoles(self, coefficients: Array) -> Array:
         """The vectors bⱼ (n, m) of f(x) = Σ aⱼ φ₀ + φ₁ bⱼ·(x − xⱼ), given all coefficients."""

@@ -10,10 +10,8 @@ import openturns as ot
 from otpoincare.core.arrays import CACHE_SIZE, Array, by_chunks
 from otpoincare.core.maps import AffineMap, SmoothMap
 from otpoincare.profiles.kernel.kernels import (
-    Smoothness,
-    flat_terms,
-    native_terms,
-    radial_terms,
+    AnalyticKernel,
+    Kernel,
 )
 
 #: Centres in one native sum. OpenTURNS wants a square factor of that size to build it.
@@ -33,7 +31,7 @@ class KernelExpansion(SmoothMap):
         The bⱼ, which come from slopes.
     """
 
-    smoothness: Smoothness
+    kernel: Kernel
     origin: Array
     scales: Array
     mean: float
@@ -67,16 +65,16 @@ class KernelExpansion(SmoothMap):
         return np.column_stack([self.centres, np.ones(len(self.centres))])
 
     @cached_property
-    def _is_flat(self) -> bool:
-        """Whether the kernel is infinitely smooth and stays near 1 across the centres."""
-        is_smooth = not isinstance(self.smoothness, int)
-        return is_smooth and bool(np.sum(self.centres**2, axis=1).mean() < 0.25)
+    def _flat_kernel(self) -> AnalyticKernel | None:
+        """The kernel, if it is infinitely smooth and stays near 1 across the centres."""
+        is_wide = np.sum(self.centres**2, axis=1).mean() < 0.25
+        return self.kernel if is_wide and isinstance(self.kernel, AnalyticKernel) else None
 
     @cached_property
     def _totals(self) -> tuple[float, Array]:
         """The constant and the affine row beside the kernels: what they lose as flat terms too."""
         row = np.zeros(len(self.scales) + 1)
-        if not self._is_flat:
+        if not self._flat_kernel:
             return self.mean, row
         if self.dipoles is not None:
             row = np.array([fsum(column) for column in self._affine_dipoles.T])
@@ -92,13 +90,13 @@ class KernelExpansion(SmoothMap):
     def _terms(self, points: Array, count: int) -> tuple[Array, list[Array]]:
         """The points as (x, 1), and the radial terms between them and the centres."""
         affine, squares = self._squares(points)
-        return affine, radial_terms(self.smoothness, squares, count + (self.dipoles is not None))
+        return affine, self.kernel.terms(squares, count + (self.dipoles is not None))
 
     def _values(self, points: Array) -> Array:
-        if self._is_flat:
+        if self._flat_kernel:
             # Flat kernels have huge coefficients that cancel. Summing φ − 1 keeps the digits.
             affine, squares = self._squares(points)
-            terms = flat_terms(self.smoothness, squares)
+            terms = self._flat_kernel.flat_terms(squares)
         else:
             affine, terms = self._terms(points, 1)
         constant, row = self._totals
@@ -133,7 +131,10 @@ class KernelExpansion(SmoothMap):
     def _native_terms(self, rows: slice) -> list[ot.Function]:
         """φ₁ is a kernel of OpenTURNS too, so dipoles are kernel sums times affine functions."""
         centres = self.centres[rows]
-        first, second = native_terms(self.smoothness, len(self.scales), self._is_flat)
+        flat = self._flat_kernel
+        first, second = (flat.native_flat_terms if flat else self.kernel.native_terms)(
+            len(self.scales)
+        )
         terms = [_kernel_sum(first, centres, self.coefficients[rows])]
         if self.dipoles is None:
             return terms

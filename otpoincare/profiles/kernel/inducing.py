@@ -7,7 +7,10 @@ from scipy.linalg import blas, lapack
 
 from otpoincare.core.arrays import Array, Indices, chunks
 from otpoincare.profiles.kernel.covariance import offsets_along
-from otpoincare.profiles.kernel.kernels import Smoothness, radial_terms, squared_distances
+from otpoincare.profiles.kernel.kernels import (
+    Kernel,
+    squared_distances,
+)
 from otpoincare.profiles.kernel.posterior import Posterior
 from otpoincare.profiles.observations import Observations
 
@@ -32,7 +35,7 @@ def fit_on_centres(
     """
     prior = tuned.prior
     candidates = _where_needed(misfits, int(np.clip(len(data) // 16, *_CENTRES)))
-    centres, factor = _independent(prior.smoothness, data.points[candidates] / prior.lengths)
+    centres, factor = _independent(prior.kernel, data.points[candidates] / prior.lengths)
     whitening = lapack.dtrtri(factor)[0]
     gram, moments = np.eye(len(centres)), np.zeros(len(centres))
     noise = _with_unresolved(data, noise, tuned)
@@ -53,14 +56,14 @@ def _equations(
     prior, (r, g) = tuned.prior, data.slopes.shape
     x = data.points / prior.lengths
     for rows in chunks(len(x), len(centres)):
-        (kernels,) = radial_terms(prior.smoothness, squared_distances(x[rows], centres), 1)
+        (kernels,) = prior.kernel.terms(squared_distances(x[rows], centres), 1)
         yield kernels, data.values[rows] - tuned.mean, noise[rows]
     if not r:
         return
     sloped, slope_noise = _where_needed(misfits[:g], _SLOPES // r), noise[len(x) :].reshape(r, g)
     for chunk in chunks(len(sloped), len(centres)):
         runs = sloped[chunk]
-        first = radial_terms(prior.smoothness, squared_distances(x[runs], centres), 2)[1]
+        first = prior.kernel.terms(squared_distances(x[runs], centres), 2)[1]
         for a, frame in enumerate(data.frames[:, runs] / prior.lengths):
             offsets = offsets_along(-frame[None], x[runs], centres)[0]
             yield first * offsets, data.slopes[a, runs], slope_noise[a, runs]
@@ -89,8 +92,8 @@ def _where_needed(misfits: Array, count: int) -> Indices:
     return np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
 
 
-def _independent(smoothness: Smoothness, candidates: Array) -> tuple[Array, Array]:
+def _independent(kernel: Kernel, candidates: Array) -> tuple[Array, Array]:
     """The centres whose kernels are numerically independent, and their Cholesky factor."""
-    (matrix,) = radial_terms(smoothness, squared_distances(candidates, candidates), 1)
+    (matrix,) = kernel.terms(squared_distances(candidates, candidates), 1)
     factor, order, rank, _ = lapack.dpstrf(matrix.T, tol=1e-13, overwrite_a=True)
     return candidates[order[:rank] - 1], np.triu(factor[:rank, :rank])

@@ -14,8 +14,7 @@ from otpoincare.core.profile import FittedProfile
 from otpoincare.profiles.kernel.covariance import Covariance
 from otpoincare.profiles.kernel.expansion import KernelExpansion
 from otpoincare.profiles.kernel.inducing import fit_on_centres
-from otpoincare.profiles.kernel.kernels import kernel_name, native_kernel
-from otpoincare.profiles.kernel.posterior import Posterior, factorise
+from otpoincare.profiles.kernel.posterior import Posterior, factorise, least_jitter
 from otpoincare.profiles.observations import EXACT_LIMIT, Observations
 from otpoincare.profiles.outputs import check_output
 
@@ -41,6 +40,8 @@ class KernelFit(FittedProfile):
         Scaled likewise; (r, 1, m) if the g sloped runs share one.
     noise : (n + r g,)
         The variance of each observation's noise, relative to `variance`.
+    jitter
+        The share of its diagonal that is added to the covariance, beside the noise.
     """
 
     method: str
@@ -50,6 +51,7 @@ class KernelFit(FittedProfile):
     frames: Array
     noise: Array
     variance: float
+    jitter: float
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the factorisation out: it is large, and comes back on demand."""
@@ -66,7 +68,7 @@ class KernelFit(FittedProfile):
 
     def describe(self) -> str:
         prefix = "gradient-enhanced " if self.frames.size else ""
-        return f"{prefix}{self.method}, {kernel_name(self.expansion.smoothness)}"
+        return f"{prefix}{self.method}, {self.expansion.kernel.describe()}"
 
     def variances(self, points: Array) -> Array:
         if not len(points):
@@ -78,8 +80,8 @@ class KernelFit(FittedProfile):
         """The covariance, its factor, and the constant function whitened by that factor."""
         n, (r, _, m) = len(self.points), self.frames.shape
         frames = np.broadcast_to(self.frames, (r, (len(self.noise) - n) // max(r, 1), m))
-        covariance = Covariance(self.expansion.smoothness, self.points, frames)
-        factor, _ = factorise(covariance, self.noise)
+        covariance = Covariance(self.expansion.kernel, self.points, frames)
+        factor, _ = factorise(covariance, self.noise, self.jitter)
         return covariance, factor, lapack.dtrtrs(factor, np.arange(len(factor)) < n, trans=1)[0]
 
     def _variances(self, points: Array) -> Array:
@@ -95,7 +97,7 @@ class KernelFit(FittedProfile):
         """The same process conditioned on the values alone, since OpenTURNS takes no slopes."""
         check_output(output, 1)
         expansion, (size, dimension) = self.expansion, self.points.shape
-        kernel = native_kernel(expansion.smoothness, expansion.scales, np.sqrt(self.variance))
+        kernel = expansion.kernel.native(expansion.scales, np.sqrt(self.variance))
         fitter = ot.GaussianProcessFitter(
             expansion.origin + expansion.scales * self.points,
             self.outputs[:, None],
@@ -115,7 +117,7 @@ def exact_fit(method: str, posterior: Posterior) -> KernelFit:
     data, covariance = posterior.data, posterior.covariance
     coefficients = data.deviation * posterior.coefficients
     expansion = KernelExpansion(
-        covariance.smoothness,
+        covariance.kernel,
         data.centre,
         data.spread * posterior.prior.lengths,
         data.mean + data.deviation * posterior.mean,
@@ -132,6 +134,7 @@ def exact_fit(method: str, posterior: Posterior) -> KernelFit:
         frames[:, :1].copy() if data.shares_frames else frames,
         posterior.noise,
         data.deviation**2 * posterior.variance,
+        least_jitter(data.size),
     )
 
 

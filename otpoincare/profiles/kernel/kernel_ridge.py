@@ -10,7 +10,10 @@ from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.folds import assign_folds
 from otpoincare.core.profile import FittedProfile
 from otpoincare.profiles.kernel.kernel_fit import complete_fit
-from otpoincare.profiles.kernel.kernels import GAUSSIAN, squared_distances
+from otpoincare.profiles.kernel.kernels import (
+    Gaussian,
+    squared_distances,
+)
 from otpoincare.profiles.kernel.posterior import Posterior, Prior
 from otpoincare.profiles.observations import Observations
 from otpoincare.profiles.outputs import OutputwiseProfile
@@ -131,7 +134,7 @@ def _ridges(settings: Array, data: Observations) -> Array:
 
 def _solve(data: Observations, settings: Array) -> Posterior:
     lengths = np.full(data.points.shape[1], (2 * settings[0]) ** -0.5)
-    return Posterior(data, Prior(GAUSSIAN, lengths, _ridges(settings, data)))
+    return Posterior(data, Prior(Gaussian(), lengths, _ridges(settings, data)))
 
 
 def _search_with_slopes(data: Observations, settings: Array) -> tuple[Posterior, Array]:

@@ -8,15 +8,20 @@ import numpy as np
 from otpoincare.core.arrays import Array
 from otpoincare.core.profile import FittedProfile
 from otpoincare.profiles.kernel.kernel_fit import complete_fit, exact_fit
-from otpoincare.profiles.kernel.kernels import GAUSSIAN, MULTIQUADRIC, Smoothness
+from otpoincare.profiles.kernel.kernels import (
+    Gaussian,
+    InverseMultiquadric,
+    Kernel,
+    Matern,
+)
 from otpoincare.profiles.kernel.likelihood import Family, Trial, noise_shapes
 from otpoincare.profiles.kernel.newton import descend
-from otpoincare.profiles.kernel.warping import WarpedFit, warp
+from otpoincare.profiles.kernel.warping import POWER, WarpedFit, warp
 from otpoincare.profiles.observations import Observations, evenly_spaced
 from otpoincare.profiles.outputs import OutputwiseProfile
 
-_ROUGH = 2
-_KERNELS: tuple[Smoothness, ...] = (_ROUGH, MULTIQUADRIC, GAUSSIAN)
+_ROUGH = Matern(2)
+_KERNELS: tuple[Kernel, ...] = (_ROUGH, InverseMultiquadric(), Gaussian())
 #: Observations in the small and the large sample, and the runs that each keeps at least.
 _SMALL_SIZES, _SMALL_RUNS = (200, 500), 30
 _LARGE_SIZE, _LARGE_RUNS = 1800, (60, 150)
@@ -56,25 +61,26 @@ class KrigingProfile(OutputwiseProfile):
         fit = complete_fit(
             "kriging", best.posterior, warped, lambda runs: noise_shapes(runs) @ variances
         )
-        return WarpedFit(fit, data.mean, best.curvature / data.deviation) if best.curvature else fit
+        curvature = best.curvature / data.deviation
+        return WarpedFit(fit, data.mean, curvature, POWER) if curvature else fit
 
 
-def _tune(family: Family, data: Observations, kernels: tuple[Smoothness, ...]) -> Trial:
+def _tune(family: Family, data: Observations, kernels: tuple[Kernel, ...]) -> Trial:
     """Many steps with each kernel on a small sample, then a few with the best on a large one."""
     sample = data.thinned(int(np.clip(data.size // 3, *_SMALL_SIZES)), _SMALL_RUNS)
-    trials = [_rough_fit(family, sample, smoothness) for smoothness in kernels]
+    trials = [_rough_fit(family, sample, kernel) for kernel in kernels]
     if sample.size < data.size:
         trials = [_on_large_sample(trial, data) for trial in trials]
     trials.sort(key=_COST)
     # Until it is polished, a smooth kernel pays more than the rough one for a noise set too low.
-    rivals = 2 if trials[0].smoothness == _ROUGH and sample.size < data.size else 1
+    rivals = 2 if trials[0].kernel == _ROUGH and sample.size < data.size else 1
     return min(map(_polish, trials[:rivals]), key=_COST)
 
 
-def _rough_fit(family: Family, sample: Observations, smoothness: Smoothness) -> Trial:
+def _rough_fit(family: Family, sample: Observations, kernel: Kernel) -> Trial:
     # The likelihood has a false optimum where all is noise, so scan the overall length first.
     starts = family.start + np.outer([-2, 0, 2, 4], np.eye(len(family.start))[0])
-    trials = (Trial(family, sample, smoothness, start) for start in starts)
+    trials = (Trial(family, sample, kernel, start) for start in starts)
     trial = descend(min(trials, key=_COST), 10)
     return trial.unwarped() if abs(trial.parameters[-1]) < _MILD_SKEW else trial
 
@@ -104,7 +110,7 @@ def _distrust_wild_slopes(
     doubted = replace(data, doubts=_doubts(trusting, data))
     if not doubted.doubts.any():
         return trusting, data
-    wary = _tune(family, doubted, (trusting.smoothness,))
+    wary = _tune(family, doubted, (trusting.kernel,))
     if wary.held_out_error < 0.8 * trusting.held_out_error:
         # Wild slopes no longer spoil the fit, so their neighbours are cleared and lesser ones show.
         doubted = replace(data, doubts=_doubts(wary, data))

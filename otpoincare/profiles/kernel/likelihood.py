@@ -7,7 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from otpoincare.core.arrays import Array
-from otpoincare.profiles.kernel.kernels import Smoothness
+from otpoincare.profiles.kernel.kernels import (
+    Kernel,
+)
 from otpoincare.profiles.kernel.posterior import Posterior, Prior
 from otpoincare.profiles.kernel.warping import unwarp, warp
 from otpoincare.profiles.observations import Observations
@@ -117,7 +119,7 @@ class Trial:
 
     family: Family
     data: Observations
-    smoothness: Smoothness
+    kernel: Kernel
     parameters: Array
 
     def at(self, parameters: Array) -> Self:
@@ -143,7 +145,7 @@ class Trial:
     @cached_property
     def posterior(self) -> Posterior:
         lengths = self.family.lengths(self.parameters)
-        return Posterior(self._warped[0], Prior(self.smoothness, lengths, self._noises.sum(axis=1)))
+        return Posterior(self._warped[0], Prior(self.kernel, lengths, self._noises.sum(axis=1)))
 
     @cached_property
     def cost(self) -> float:

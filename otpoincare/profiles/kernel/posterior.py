@@ -8,7 +8,9 @@ from scipy.linalg import blas, lapack
 
 from otpoincare.core.arrays import Array
 from otpoincare.profiles.kernel.covariance import Covariance
-from otpoincare.profiles.kernel.kernels import Smoothness
+from otpoincare.profiles.kernel.kernels import (
+    Kernel,
+)
 from otpoincare.profiles.observations import Observations
 
 #: Noise that rounding alone calls for, per observation and relative to its prior variance.
@@ -19,14 +21,18 @@ _JITTER = 2e-17
 class Prior:
     """A kernel of unit variance, and the noise variance of each observation."""
 
-    smoothness: Smoothness
+    kernel: Kernel
     lengths: Array
     noise: Array
 
 
-def factorise(covariance: Covariance, noise: Array) -> tuple[Array, Array]:
+def least_jitter(size: int) -> float:
+    """The share of its diagonal that a covariance of this size needs against rounding."""
+    return _JITTER * (size + 100)
+
+
+def factorise(covariance: Covariance, noise: Array, jitter: float) -> tuple[Array, Array]:
     """The upper Cholesky factor of the covariance with noise, and the noise that made it exist."""
-    jitter = _JITTER * (len(noise) + 100)
     while True:
         matrix = covariance.lower_matrix()
         total = noise + jitter * matrix.diagonal()
@@ -53,8 +59,8 @@ class Posterior:
     def __init__(self, data: Observations, prior: Prior) -> None:
         self.data, self.prior = data, prior
         lengths = prior.lengths
-        self.covariance = Covariance(prior.smoothness, data.points / lengths, data.frames / lengths)
-        self._factor, self.noise = factorise(self.covariance, prior.noise)
+        self.covariance = Covariance(prior.kernel, data.points / lengths, data.frames / lengths)
+        self._factor, self.noise = factorise(self.covariance, prior.noise, least_jitter(data.size))
         is_value = np.arange(data.size) < len(data)
         sides = np.column_stack([data.targets, is_value])
         targets, ones = lapack.dtrtrs(self._factor, sides, trans=1)[0].T

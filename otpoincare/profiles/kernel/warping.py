@@ -16,6 +16,7 @@ from otpoincare.core.profile import FittedProfile
 from otpoincare.profiles.kernel.kernel_fit import KernelFit
 from otpoincare.profiles.observations import Observations
 
+#: The p of new fits.
 POWER = 5
 
 
@@ -34,30 +35,31 @@ def warp(data: Observations, curvature: float) -> tuple[Observations, float]:
     return warped, float(log_gains.sum() + r * log_gains[:g].sum())
 
 
-def unwarp(values: Array, curvature: float) -> Array:
+def unwarp(values: Array, curvature: float, power: int = POWER) -> Array:
     """From t to y, by Horner's rule so that a small curvature loses no digits."""
-    ratio, series = curvature / POWER * values, np.ones_like(values)
-    for power in range(POWER - 1, 0, -1):
-        series = series * ratio + comb(POWER, power)
-    return values * series / POWER
+    ratio, series = curvature / power * values, np.ones_like(values)
+    for degree in range(power - 1, 0, -1):
+        series = series * ratio + comb(power, degree)
+    return values * series / power
 
 
 @dataclass(frozen=True, eq=False)
 class WarpedFit(FittedProfile):
-    """A fit of `origin` + t, turned into one of `origin` + y. `curvature` is κ."""
+    """A fit of `origin` + t, turned into one of `origin` + y. κ and p are the last fields."""
 
     inner: KernelFit
     origin: float
     curvature: float
+    power: int
 
     def _bases(self, inner_values: Array) -> Array:
-        return 1 + self.curvature / POWER * (inner_values - self.origin)
+        return 1 + self.curvature / self.power * (inner_values - self.origin)
 
     def _unwarp(self, inner_values: Array) -> Array:
-        return self.origin + unwarp(inner_values - self.origin, self.curvature)
+        return self.origin + unwarp(inner_values - self.origin, self.curvature, self.power)
 
     def _gains(self, points: Array) -> Array:
-        return self._bases(self.inner.values(points)) ** (POWER - 1)
+        return self._bases(self.inner.values(points)) ** (self.power - 1)
 
     def values(self, points: Array) -> Array:
         return self._unwarp(self.inner.values(points))
@@ -69,15 +71,15 @@ class WarpedFit(FittedProfile):
         middle, deviation = self.inner.values(points), np.sqrt(self.inner.variances(points))
         low, high = self._bases(middle - deviation), self._bases(middle + deviation)
         # The slope of the chord over one deviation either way, written so that nothing cancels.
-        chord = sum(low**k * high ** (POWER - 1 - k) for k in range(POWER)) / POWER
+        chord = sum(low**k * high ** (self.power - 1 - k) for k in range(self.power)) / self.power
         return (chord * deviation) ** 2
 
     def describe(self) -> str:
         return f"{self.inner.describe()}, warped output"
 
     def native(self) -> ot.Function:
-        base = ot.LinearFunction([self.origin], [1.0], ot.Matrix([[self.curvature / POWER]]))
-        power = ot.SymbolicFunction("base", f"base^{POWER}")
+        base = ot.LinearFunction([self.origin], [1.0], ot.Matrix([[self.curvature / self.power]]))
+        power = ot.SymbolicFunction("base", f"base^{self.power}")
         output = ot.LinearFunction([1.0], [self.origin], ot.Matrix([[1 / self.curvature]]))
         function = self.inner.native()
         for step in (base, power, output):
