@@ -18,11 +18,6 @@ from otpoincare.core.runs import Runs
 from otpoincare.laws.marginals import standard_marginal
 from otpoincare.numerics.polynomials.recurrences import MAX_DEGREE, Recurrences
 
-#: Normal scores stop at this tail probability, so that the support's boundary stays finite.
-_LEAST_TAIL = 1e-15
-#: Likewise, logarithms stop this many units of the standard coordinate below the centre.
-_LOG_REACH = 30.0
-
 
 @dataclass(frozen=True, eq=False)
 class StandardCoordinates(SmoothMap):
@@ -39,13 +34,17 @@ class StandardCoordinates(SmoothMap):
     scored: Indices
     scored_laws: tuple[ot.Distribution, ...]
     recurrences: Recurrences
+    #: Normal scores stop at this tail probability, so that the support's boundary stays finite.
+    least_tail: float = 1e-15
+    #: Likewise, logarithms stop this many units of the standard coordinate below the centre.
+    log_reach: float = 30.0
 
     def values(self, points: Array) -> Array:
         standard = points - self.centres
         if len(self.logged):
             standard[:, self.logged] = np.log(self._heights(points)) - self.centres[self.logged]
         for index, law in zip(self.scored, self.scored_laws, strict=True):
-            standard[:, index] = _normal_scores(law, points[:, index])
+            standard[:, index] = _normal_scores(law, points[:, index], self.least_tail)
         standard *= self.factors
         return standard
 
@@ -57,9 +56,9 @@ class StandardCoordinates(SmoothMap):
         heights = self._heights(points)
         slopes[:, self.logged] *= (heights > self._least_heights) / heights
         for index, law in zip(self.scored, self.scored_laws, strict=True):
-            scores = _normal_scores(law, points[:, index])
+            scores = _normal_scores(law, points[:, index], self.least_tail)
             densities = np.array(law.computePDF(points[:, [index]]))[:, 0]
-            densities[np.abs(scores) >= -ndtri(_LEAST_TAIL)] = 0.0
+            densities[np.abs(scores) >= -ndtri(self.least_tail)] = 0.0
             slopes[:, index] = densities * np.sqrt(2 * np.pi) * np.exp(scores**2 / 2)
         return slopes
 
@@ -74,7 +73,7 @@ class StandardCoordinates(SmoothMap):
         points = standard_points / np.where(self.factors > 0, self.factors, np.inf) + self.centres
         points[:, self.logged] = np.exp(points[:, self.logged]) + self.origins
         for index, law in zip(self.scored, self.scored_laws, strict=True):
-            levels = np.clip(ndtr(points[:, index]), _LEAST_TAIL, 1 - _LEAST_TAIL)
+            levels = np.clip(ndtr(points[:, index]), self.least_tail, 1 - self.least_tail)
             points[:, index] = np.array(law.computeQuantile(ot.Point(levels)))[:, 0]
         return points
 
@@ -107,7 +106,7 @@ class StandardCoordinates(SmoothMap):
 
     @cached_property
     def _least_heights(self) -> Array:
-        return np.exp(self.centres[self.logged] - _LOG_REACH / self.factors[self.logged])
+        return np.exp(self.centres[self.logged] - self.log_reach / self.factors[self.logged])
 
     def _heights(self, points: Array) -> Array:
         return np.maximum(points[:, self.logged] - self.origins, self._least_heights)
@@ -150,9 +149,9 @@ def _native_score(law: ot.Distribution) -> ot.Function:
     return score
 
 
-def _normal_scores(law: ot.Distribution, column: Array) -> Array:
+def _normal_scores(law: ot.Distribution, column: Array, least_tail: float) -> Array:
     sample = ot.Sample(np.ascontiguousarray(column)[:, None])
     below = np.array(law.computeCDF(sample))[:, 0]
     above = np.array(law.computeComplementaryCDF(sample))[:, 0]
-    scores = ndtri(np.maximum(np.minimum(below, above), _LEAST_TAIL))
+    scores = ndtri(np.maximum(np.minimum(below, above), least_tail))
     return np.where(below < above, scores, -scores)
