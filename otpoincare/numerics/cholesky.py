@@ -8,6 +8,27 @@ from scipy.linalg import blas, lapack
 
 from otpoincare.core.arrays import Array
 
+#: Enough for a jitter that starts at round-off to outgrow the diagonal itself.
+_ATTEMPTS = 13
+
+
+def jittered_cholesky(
+    matrix: Array, diagonal: Array | float, jitter: Array, *, growth: float, lower: bool
+) -> tuple[Array, Array]:
+    """Factor matrix + diag(diagonal + jitter), with `growth` times more jitter at each retry.
+
+    The jitter is positive, and about as large as the round-off in the diagonal. This returns the
+    factor, in Fortran order, and all that was added to the diagonal. The lower factor reads only
+    the upper triangle of the matrix, and the upper factor only the lower one.
+    """
+    for attempt in range(_ATTEMPTS):
+        shifted, shift = matrix.copy(), diagonal + growth**attempt * jitter
+        shifted.flat[:: len(matrix) + 1] += shift
+        factor, failure = lapack.dpotrf(shifted.T, lower=lower, overwrite_a=True)
+        if not failure:
+            return factor, shift
+    raise np.linalg.LinAlgError("A matrix of covariances or moments of the runs is not finite.")
+
 
 @dataclass(frozen=True)
 class Cholesky:
@@ -16,19 +37,9 @@ class Cholesky:
     lower: Array
 
     @classmethod
-    def factor(cls, matrix: Array, diagonal: Array | float, guard: Array) -> Self:
-        """Factor matrix + diag(diagonal + guard), raising the guard until that succeeds.
-
-        Only the upper triangle of the matrix is read. The guard is positive, and about as large
-        as the round-off in the diagonal.
-        """
-        for exponent in range(0, 20, 2):
-            shifted = matrix.copy()
-            shifted.flat[:: len(matrix) + 1] += diagonal + 10.0**exponent * guard
-            lower, failure = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
-            if not failure:
-                return cls(lower)
-        raise np.linalg.LinAlgError("A matrix of moments is not finite.")
+    def factor(cls, matrix: Array, diagonal: Array | float, jitter: Array) -> Self:
+        """The `jittered_cholesky` of a matrix, from its upper triangle."""
+        return cls(jittered_cholesky(matrix, diagonal, jitter, growth=100.0, lower=True)[0])
 
     def solve(self, right_side: Array) -> Array:
         return lapack.dpotrs(self.lower, right_side, lower=True)[0]

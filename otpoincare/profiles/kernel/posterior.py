@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from otpoincare.core.arrays import Array
+from otpoincare.numerics.cholesky import jittered_cholesky
 from otpoincare.profiles.kernel.covariance import Covariance
 from otpoincare.profiles.kernel.kernels import (
     Kernel,
@@ -33,16 +34,8 @@ def least_jitter(size: int) -> float:
 
 def factorise(covariance: Covariance, noise: Array, jitter: float) -> tuple[Array, Array]:
     """The upper Cholesky factor of the covariance with noise, and the noise that made it exist."""
-    while True:
-        matrix = covariance.lower_matrix()
-        total = noise + jitter * matrix.diagonal()
-        matrix[np.diag_indices_from(matrix)] += total
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-        if not failed:
-            return factor, total
-        if jitter > 1:
-            raise ValueError("The covariance of the runs is not finite.")
-        jitter *= 30
+    matrix = covariance.lower_matrix()
+    return jittered_cholesky(matrix, noise, jitter * matrix.diagonal(), growth=30.0, lower=False)
 
 
 class Posterior:
