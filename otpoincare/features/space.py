@@ -84,6 +84,17 @@ class JointStart:
     support: Mask | None = None
     growth: Mask | None = None
 
+    @property
+    def expansion(self) -> BasisExpansion:
+        """The map of the features. The joint refinement can only move an expansion's terms."""
+        if not isinstance(self.features.map, BasisExpansion):
+            raise ValueError(
+                "The refinement 'Joint' needs features that are a BasisExpansion, but the feature "
+                f"space gave {type(self.features.map).__name__} ({self.features.description!r}). "
+                "Choose another refinement, or leave 'Joint' out of the space's refinements()."
+            )
+        return self.features.map
+
 
 class TooManyFeatures(ValueError):
     """On these runs the space has no room for m features. A search for m stops below."""

@@ -4,6 +4,7 @@ With a = (∇g)⁺∇u and r = ∇u − ∇g a at each run, the gradient of J in
 the Gauss-Newton matrix is E[a aᵀ ⊗ ∇Φᵀ P ∇Φ], where P projects off ∇g.
 """
 
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -15,10 +16,11 @@ from otpoincare.core.basis import BasisTable
 from otpoincare.core.limits import check_terms
 from otpoincare.core.runs import Runs
 from otpoincare.numerics.cholesky import Cholesky, subtract_gram
+from otpoincare.numerics.levenberg_marquardt import DampingSearch
 from otpoincare.poincare.loss import orthonormal_axes, project_off, run_energies, squared_lengths
 from otpoincare.poincare.tabulation import Tabulation
 
-_MAX_TRIALS = 12
+_SEARCH = DampingSearch(factor=8.0, least=1e-10, trials=12)
 #: J is at round-off below this share of E‖∇u‖².
 _EXACT = 1e-26
 
@@ -35,6 +37,12 @@ def split_gradients(jacobians: Array, runs: Runs) -> tuple[Array, Array, Array]:
     return axes, slopes, project_off(gradients, axes)
 
 
+def residual_correlations(table: BasisTable, slopes: Array, residuals: Array) -> Array:
+    """Σ ∇Φᵀ r aᵀ over runs and outputs, (K, m): minus half the gradient of Σ ‖r‖² in G."""
+    pairs = zip(residuals.swapaxes(0, 1), slopes.swapaxes(0, 1), strict=True)
+    return np.sum([table.along(residual) @ slope for residual, slope in pairs], axis=0)
+
+
 def minimise_loss(
     tabulation: Tabulation, coefficients: Array, *, steps: int = 200, tolerance: float = 1e-7
 ) -> Array:
@@ -43,32 +51,38 @@ def minimise_loss(
     It stops once a step gains less than `tolerance` times J.
     """
     check_terms(coefficients.size, f"Refining {coefficients.shape[1]} features together")
-    basis, runs = tabulation.basis, tabulation.runs
-    stiffness = basis.stiffness()
+    runs, stiffness = tabulation.runs, tabulation.basis.stiffness()
+    term_scales = stiffness.diagonal() * tabulation.basis.roughness()
     floor = _EXACT * float(runs.weights @ run_energies(runs))
     coefficients = _orthonormalised(coefficients, stiffness @ coefficients)
     loss, damping = tabulation.loss(coefficients), 1e-4
     for _ in range(steps):
         if loss <= floor or coefficients.shape[1] == runs.dimension:
             break
-        system = tabulation.total(partial(_normal_equations, coefficients))
-        matrix, right_side = system[:-1], system[-1]
-        scales = _damping_scales(matrix.diagonal(), stiffness.diagonal() * basis.roughness())
-        for _ in range(_MAX_TRIALS):
-            step = Cholesky.factor(matrix, damping * scales, 1e-14 * scales).solve(right_side)
-            trial = coefficients + step.reshape(-1, len(basis)).T
-            trial_loss = tabulation.loss(trial)
-            if trial_loss < loss:
-                break
-            damping = max(8 * damping, 1e-10)
-        else:
+        step = _SEARCH.step(_descent(tabulation, coefficients, term_scales), loss, damping)
+        if step is None:
             break
-        is_converged = loss - trial_loss < tolerance * loss
-        coefficients = _orthonormalised(trial, stiffness @ trial)
-        loss, damping = trial_loss, damping / 8
-        if is_converged:
+        coefficients = _orthonormalised(step.point, stiffness @ step.point)
+        if loss - step.cost < tolerance * loss:
             break
+        loss, damping = step.cost, step.damping
     return coefficients
+
+
+def _descent(
+    tabulation: Tabulation, coefficients: Array, term_scales: Array
+) -> Callable[[float], tuple[Array, float]]:
+    """From a damping to the coefficients after the Gauss-Newton step, and their J."""
+    system = tabulation.total(partial(_normal_equations, coefficients))
+    matrix, right_side = system[:-1], system[-1]
+    scales = _damping_scales(matrix.diagonal(), term_scales)
+
+    def descent(damping: float) -> tuple[Array, float]:
+        step = Cholesky.factor(matrix, damping * scales, 1e-14 * scales).solve(right_side)
+        trial = coefficients + step.reshape(-1, len(coefficients)).T
+        return trial, tabulation.loss(trial)
+
+    return descent
 
 
 def _normal_equations(coefficients: Array, table: BasisTable, runs: Runs) -> Array:
@@ -90,8 +104,7 @@ def _normal_equations(coefficients: Array, table: BasisTable, runs: Runs) -> Arr
         for output_slopes in slopes.transpose(1, 2, 0):
             rows = np.multiply(output_slopes[:, None], derivatives, order="C")
             subtract_gram(system[:-1], rows.reshape(count * size, -1))
-    for output in range(runs.output_dimension):
-        system[-1] += (table.along(residuals[:, output]) @ slopes[:, output]).T.ravel()
+    system[-1] = residual_correlations(table, slopes, residuals).T.ravel()
     return system
 
 

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import openturns as ot
@@ -8,6 +8,8 @@ import otpoincare as otp
 from otpoincare.api.preparation import Preparation
 from otpoincare.core.runs import Runs
 from otpoincare.data.campaign import read_campaign
+from otpoincare.features.linear import AllInputs
+from otpoincare.features.space import FeatureSpace, JointStart
 from otpoincare.laws.coordinates import standard_coordinates
 from otpoincare.models.joint.estimate import FeatureValues, Precisions
 from otpoincare.models.joint.laplace import Posterior
@@ -131,6 +133,32 @@ def test_profile_stays_sane_far_beyond_the_runs(fit, sample_model, differences):
     assert np.abs(profile(far)).max() < 5
     slopes = [profile.gradient(point)[0, 0] for point in far]
     np.testing.assert_allclose(slopes, differences(profile, far).ravel(), atol=1e-6)
+
+
+@dataclass(frozen=True)
+class PlainMap(FeatureSpace):
+    def fit(self, task):
+        return AllInputs().fit(task)
+
+
+class GrowingWaves(otp.FourierFeatures):
+    def joint_starts(self, task):
+        return [JointStart(self.fit(task), growth=np.ones((2, 2), bool))]
+
+
+@pytest.mark.parametrize(
+    ("space", "cause"),
+    [
+        (PlainMap(), "'Joint' needs features that are a BasisExpansion.*gave AffineMap"),
+        (GrowingWaves(6, 1.0), "Only a polynomial basis can gain terms, got FourierBasis"),
+    ],
+)
+def test_features_that_cannot_be_refined_are_named(sample_model, space, cause):
+    model, law = ot.SymbolicFunction(["a", "b"], ["abs(a) + cos(3 * b)"]), ot.Normal(2)
+    prepared = Preparation.build(read_campaign(*sample_model(model, law, 12)), law)
+    trainer = Trainer(prepared.standard_runs(), prepared.context(None, never))
+    with pytest.raises(ValueError, match=cause):
+        trainer.fit(Recipe(space, 2, "Joint", None))
 
 
 def test_a_sparse_chaos_does_not_run_away_in_the_tails(sample_model):

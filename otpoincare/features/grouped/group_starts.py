@@ -34,8 +34,7 @@ def _joined(starts: list[JointStart], order: list[int], description: str) -> Joi
     """Polynomial starts on disjoint inputs as one. `order` sorts these inputs, laid end to end."""
     bases, coefficients, supports, growths = [], [], [], []
     for start in starts:
-        expansion = start.features.map
-        assert isinstance(expansion, BasisExpansion)
+        expansion = start.expansion
         assert isinstance(expansion.basis, PolynomialBasis)
         size, count = expansion.coefficients.shape
         closed = np.zeros((count, expansion.basis.recurrences.dimension), bool)

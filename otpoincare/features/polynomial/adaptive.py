@@ -8,12 +8,10 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.folds import assign_folds
 from otpoincare.features.linear import LinearFeatures
-from otpoincare.features.polynomial.neighbours import neighbours
+from otpoincare.features.polynomial.margin import Margin, largest
 from otpoincare.features.polynomial.starts import additive_start, equation_count, nonlinear_start
 from otpoincare.features.space import Features, FeatureSpace, FeatureTask, JointStart, fit_expansion
-from otpoincare.numerics.polynomials.index_sets import distinct_rows
-from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
-from otpoincare.poincare.descent import minimise_loss, split_gradients
+from otpoincare.poincare.descent import minimise_loss, residual_correlations, split_gradients
 from otpoincare.poincare.loss import gradient_energy
 from otpoincare.poincare.tabulation import Tabulation
 
@@ -66,7 +64,6 @@ class AdaptivePolynomialFeatures(FeatureSpace):
 
     def joint_starts(self, task: FeatureTask) -> list[JointStart]:
         linear = replace(LinearFeatures().fit(task), description=_DESCRIPTION)
-        assert isinstance(linear.map, BasisExpansion)
         growth = np.ones((task.dimension, task.runs.dimension), bool)
         maps = (
             linear.map,
@@ -107,26 +104,19 @@ def _grow(task: FeatureTask, linear: BasisExpansion) -> BasisExpansion:
 def _enriched(task: FeatureTask, expansion: BasisExpansion, limit: int) -> BasisExpansion:
     """One round: swap idle terms for promising ones, then lower J."""
     basis, runs = expansion.basis, task.runs
-    assert isinstance(basis, PolynomialBasis)
     _, slopes, residuals = split_gradients(expansion.jacobians(runs.points), runs)
-    influences = np.sqrt((slopes**2).sum(axis=(0, 1)))
-    sizes = np.abs(expansion.coefficients) @ influences
-    pool = neighbours(basis, sizes, (residuals**2).sum(axis=(0, 1)))
-    pulls, stiffnesses = _loss_derivatives(task.tabulate(pool), slopes, residuals)
-    gains = (pulls**2 / stiffnesses).sum(axis=1)
+    margin = Margin.around(basis, expansion.coefficients, slopes, residuals)
+    correlations, curvatures = _loss_derivatives(task.tabulate(margin.pool), slopes, residuals)
+    gains = (correlations**2 / curvatures).sum(axis=1)
+    gains[margin.places] = 0.0
+    added = largest(gains, min(max(10, len(basis) // 2), limit // 3 + 1), 0.0)
 
-    # The pool holds the terms in use, and each of its terms once.
-    labels = distinct_rows(np.concatenate([pool.exponents, basis.exponents]))
-    used = labels[0][labels[1][len(pool) :]]
-    gains[used] = -1.0
     noise = (residuals**2).sum() / equation_count(task)
-    worths = (expansion.coefficients**2 * stiffnesses[used]).sum(axis=1)
-    added = np.argsort(-gains)[: min(max(10, len(basis) // 2), limit // 3 + 1)]
-    added = added[gains[added] > 0]
-    kept_count = np.clip(np.count_nonzero(worths > noise), task.dimension, limit - len(added))
+    worths = (expansion.coefficients**2 * curvatures[margin.places]).sum(axis=1)
+    kept_count = min(int(np.count_nonzero(worths > noise)), limit - len(added))
     kept = np.argsort(-worths)[: max(kept_count, task.dimension)]
 
-    grown = pool.take(np.concatenate([used[kept], added]))
+    grown = margin.grown(kept, added)
     guess = np.pad(expansion.coefficients[kept], ((0, len(added)), (0, 0)))
     return BasisExpansion(
         grown, minimise_loss(task.tabulate(grown), guess, steps=4, tolerance=0.05)
@@ -135,10 +125,9 @@ def _enriched(task: FeatureTask, expansion: BasisExpansion, limit: int) -> Basis
 
 def _loss_derivatives(pool: Tabulation, slopes: Array, residuals: Array) -> tuple[Array, Array]:
     """Minus half the gradient of J in each term of each feature, and about half its curvature."""
-    pulls = np.zeros((len(pool.basis), slopes.shape[2]))
-    stiffnesses = np.full_like(pulls, 1e-300)
+    correlations = np.zeros((len(pool.basis), slopes.shape[2]))
+    curvatures = np.full_like(correlations, 1e-300)
     for rows, table in pool.blocks():
-        stiffnesses += table.squared_norms(np.ones(residuals.shape[2])) @ (slopes[rows] ** 2).sum(1)
-        for output in range(slopes.shape[1]):
-            pulls += table.along(residuals[rows, output]) @ slopes[rows, output]
-    return pulls, stiffnesses
+        correlations += residual_correlations(table, slopes[rows], residuals[rows])
+        curvatures += table.squared_norms(np.ones(residuals.shape[2])) @ (slopes[rows] ** 2).sum(1)
+    return correlations, curvatures

@@ -13,13 +13,12 @@ from otpoincare.models.joint.laplace import Posterior
 from otpoincare.models.joint.noise import Noise
 from otpoincare.models.joint.profile_prior import ProfilePrior, growth_rates
 from otpoincare.models.joint.unknowns import Terms
+from otpoincare.numerics.levenberg_marquardt import DampingSearch
 from otpoincare.poincare.tabulation import Tabulation
 
 #: The eigenvalue ratios, from smooth to wiggly, among which f starts.
 _STARTING_RATIOS = (0.03, 0.2, 0.5)
-_DAMPING_FACTOR = 30.0
-_LEAST_DAMPING = 1e-7
-_MAX_TRIALS = 6
+_SEARCH = DampingSearch(factor=30.0, least=1e-7, trials=6, negligible=1e-9)
 
 
 @dataclass(frozen=True)
@@ -131,17 +130,16 @@ class JointFit:
         self.state = replace(self.state, profile_priors=(best, priors[best.tilts is not None]))
 
     def _descend(self, posterior: Posterior) -> tuple[Terms, Estimate]:
-        cost = self.estimate.cost + posterior.terms.cost()
-        for _ in range(_MAX_TRIALS):
-            terms = posterior.terms.moved(posterior.step(self._damping))
+        def descent(damping: float) -> tuple[tuple[Terms, Estimate], float]:
+            terms = posterior.terms.moved(posterior.step(damping))
             features = FeatureValues.evaluate(self._tabulation, terms)
             estimate = replace(self.estimate, features=features)
-            if estimate.is_in_range() and estimate.cost + terms.cost() < cost:
-                self._damping *= (self._damping > _LEAST_DAMPING / 100) / _DAMPING_FACTOR
-                return terms, estimate
-            self._damping = max(_DAMPING_FACTOR * self._damping, _LEAST_DAMPING)
-        self._damping = 0.0
-        return posterior.terms, self.estimate
+            cost = estimate.cost + terms.cost() if estimate.is_in_range() else np.inf
+            return (terms, estimate), cost
+
+        step = _SEARCH.step(descent, self.estimate.cost + posterior.terms.cost(), self._damping)
+        self._damping = step.damping if step else 0.0
+        return step.point if step else (posterior.terms, self.estimate)
 
     def _update(self, estimate: Estimate, leverages: Array, freedom: float) -> None:
         current, *rivals = self.state.profile_priors

@@ -20,7 +20,7 @@ class Posterior:
     """The normal law of G, with c eliminated, around the current estimate."""
 
     matrix: Array
-    guard: Array
+    jitter: Array
     couplings: list[Array]
     right_side: Array
     terms: Terms
@@ -30,25 +30,25 @@ class Posterior:
     def build(cls, estimate: Estimate, tabulation: Tabulation, terms: Terms) -> Self:
         model = Linearisation(estimate)
         matrix, raw_couplings = model.normal_matrices(tabulation, terms)
-        guard = 3e-15 * matrix.diagonal()
+        jitter = 3e-15 * matrix.diagonal()
         couplings = []
         for cholesky, coupling in zip(estimate.choleskys, raw_couplings, strict=True):
             couplings.append(np.ascontiguousarray(cholesky.whiten(coupling.T).T))
             subtract_gram(matrix, couplings[-1])
-        pulls = model.pulls(tabulation)[np.arange(len(terms)), terms.owners]
-        right_side = pulls - terms.coefficients / terms.variances
-        return cls(matrix, guard, couplings, right_side, terms, estimate)
+        correlations = model.correlations(tabulation)[np.arange(len(terms)), terms.owners]
+        right_side = correlations - terms.coefficients / terms.variances
+        return cls(matrix, jitter, couplings, right_side, terms, estimate)
 
     @cached_property
     def cholesky(self) -> Cholesky:
-        return Cholesky.factor(self.matrix, 1 / self.terms.variances, self.guard)
+        return Cholesky.factor(self.matrix, 1 / self.terms.variances, self.jitter)
 
     def step(self, damping: float) -> Array:
         """The Levenberg-Marquardt step, damped by this share of the matrix's diagonal."""
         if not damping:
             return self.cholesky.solve(self.right_side)
         diagonal = 1 / self.terms.variances + damping * np.abs(self.matrix.diagonal())
-        return Cholesky.factor(self.matrix, diagonal, self.guard).solve(self.right_side)
+        return Cholesky.factor(self.matrix, diagonal, self.jitter).solve(self.right_side)
 
     def counts(self) -> Array:
         """How far the runs determine each coefficient, from 0 to 1."""

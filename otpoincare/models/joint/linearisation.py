@@ -14,6 +14,7 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisTable
 from otpoincare.models.joint.estimate import Estimate, Precisions
 from otpoincare.models.joint.unknowns import Terms
+from otpoincare.poincare.descent import residual_correlations
 from otpoincare.poincare.tabulation import Tabulation
 
 
@@ -37,7 +38,7 @@ class Linearisation:
         """⟨h_j, ∇g_l⟩_μ, (n, q, m, m)."""
         return self.hessians @ self.estimate.products[:, None]
 
-    def pulls(self, tabulation: Tabulation) -> Array:
+    def correlations(self, tabulation: Tabulation) -> Array:
         """Minus half the derivative of the misfit in each term of each feature, (K, m)."""
         estimate, precisions = self.estimate, self.precisions
         residuals = estimate.gradient_residuals * precisions.gradients[:, :, None]
@@ -47,14 +48,14 @@ class Linearisation:
         through_values += np.einsum(
             "nq,nqj->nj", precisions.values * estimate.value_residuals, estimate.slopes
         )
-        pulls = np.zeros((len(tabulation.basis), through_values.shape[1]))
-        for rows, table in tabulation.blocks():
-            pulls += table.values @ through_values[rows]
-            for output in range(residuals.shape[1]):
-                pulls += table.along(residuals[rows, output]) @ estimate.slopes[rows, output]
-        return pulls
+        blocks = [
+            table.values @ through_values[rows]
+            + residual_correlations(table, estimate.slopes[rows], residuals[rows])
+            for rows, table in tabulation.blocks()
+        ]
+        return np.sum(blocks, axis=0)
 
-    def stiffnesses(self, tabulation: Tabulation) -> Array:
+    def curvatures(self, tabulation: Tabulation) -> Array:
         """Roughly the diagonal of the normal matrix for each term of each feature, (K, m)."""
         precisions, squares = self.precisions, self.estimate.slopes**2
         of_slopes = np.einsum("nq,nqj->nj", precisions.gradients, squares)

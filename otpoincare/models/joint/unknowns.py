@@ -32,8 +32,7 @@ class Terms:
     @classmethod
     def from_start(cls, start: JointStart) -> Self:
         """With a prior that is loose around the given coefficients."""
-        expansion, support = start.features.map, start.support
-        assert isinstance(expansion, BasisExpansion)
+        expansion, support = start.expansion, start.support
         coefficients = expansion.coefficients
         owners, terms = np.nonzero(np.ones_like(coefficients.T) if support is None else support.T)
         squares = coefficients**2
