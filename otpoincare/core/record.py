@@ -8,14 +8,16 @@ class Record:
     """A frozen dataclass that is fully described by its fields.
 
     Fields hold arrays, numbers, strings, None, distributions, other records or tuples of these.
-    Anything derived is a ``cached_property``. Class and field names are written to result files,
-    so renaming one needs a migration.
+    Anything derived is a ``cached_property``. The package's records are stored as
+    ``storage/schema.py`` says. A user's are stored under their own class and field names.
     """
 
-    kinds: ClassVar[dict[str, type["Record"]]] = {}
+    #: The subclasses defined outside the package, by name.
+    extensions: ClassVar[dict[str, type["Record"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Record.kinds.setdefault(cls.__name__, cls)
+        if not cls.__module__.startswith("otpoincare."):
+            Record.extensions.setdefault(cls.__name__, cls)
 
 
 def forget_derived(item: object) -> None:

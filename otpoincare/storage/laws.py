@@ -5,16 +5,15 @@ OpenTURNS' own XML; a table, for a law of one variable that is defined by Python
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array
-from otpoincare.core.record import Record
+from otpoincare.storage.entries import Refusal
 from otpoincare.storage.openturns_xml import read_study, write_study
 
 logger = logging.getLogger(__name__)
@@ -22,55 +21,55 @@ logger = logging.getLogger(__name__)
 _TABLE_TOLERANCE = 1e-5
 
 
-@dataclass(frozen=True, eq=False)
-class StoredLaw(Record):
-    """A distribution: the recipe that builds it, and the arguments of that recipe."""
-
-    recipe: str
-    arguments: tuple[Any, ...]
-    description: tuple[str, ...]
-
-    def build(self) -> ot.Distribution:
-        law = ot.Distribution(_BUILDERS[self.recipe](*map(_built, self.arguments)))
-        law.setDescription(list(self.description))
-        return law
+def describe_law(law: ot.Distribution) -> dict[str, Any]:
+    """The arguments of `build_law` that give back the law, or a close table of a Python law."""
+    recipe, arguments = _recipe(law)
+    return {"recipe": recipe, "arguments": arguments, "description": tuple(law.getDescription())}
 
 
-def store_law(law: ot.Distribution) -> StoredLaw:
-    """Data that give back the law, or a close table if the law is made of Python code."""
-    description = tuple(law.getDescription())
-    implementation = law.getImplementation()
+def build_law(recipe: str, arguments: tuple[Any, ...], description: Sequence[str]) -> Any:
+    """The distribution that a recipe makes of its arguments."""
+    if recipe not in _BUILDERS:
+        raise Refusal(f"holds a distribution of unknown recipe {recipe!r}. Upgrade otpoincare.")
+    try:
+        law = ot.Distribution(_BUILDERS[recipe](*_built(arguments)))
+        law.setDescription(list(description))
+    except Exception as error:
+        raise Refusal(
+            f"holds a distribution that OpenTURNS {ot.__version__} cannot rebuild: {error}"
+        ) from error
+    return law
+
+
+def _recipe(law: ot.Distribution) -> tuple[str, tuple[Any, ...]]:
+    implementation, description = law.getImplementation(), law.getDescription()
     name = type(implementation).__name__
     if name in _COMPOUNDS:
-        return StoredLaw(name, _stored(_COMPOUNDS[name](implementation)), description)
+        return name, _stored(_COMPOUNDS[name](implementation))
     # Only a trial tells whether the parameters of a class say all about its instances.
     with suppress(Exception):
-        stored = StoredLaw("Parameters", (name, np.array(law.getParameter())), description)
-        if _signature(stored.build()) == _signature(law):
-            return stored
+        parameters = name, np.array(law.getParameter())
+        if _signature(build_law("parameters", parameters, description)) == _signature(law):
+            return "parameters", parameters
     # OpenTURNS writes some laws that it cannot read, which must be known now and not in a year.
     with suppress(Exception):
-        stored = StoredLaw("Study", (write_study(law), *_fingerprint(law)), description)
-        stored.build()
-        return stored
-    return StoredLaw("Histogram", _tabulate(law), description)
+        xml = write_study(law), *_fingerprint(law)
+        build_law("xml", xml, description)
+        return "xml", xml
+    return "Histogram", _tabulate(law)
 
 
 def _stored(part: Any) -> Any:
-    """Laws as records, lists as tuples, and OpenTURNS' tables of numbers as arrays."""
-    if isinstance(part, ot.Distribution):
-        return store_law(part)
+    """Lists as tuples, and OpenTURNS' tables of numbers as arrays."""
     if isinstance(part, list):
         return tuple(map(_stored, part))
-    return part if isinstance(part, float) else np.array(part, dtype=float)
+    return part if isinstance(part, float | ot.Distribution) else np.array(part, dtype=float)
 
 
 def _built(part: Any) -> Any:
     if isinstance(part, tuple):
         return list(map(_built, part))
-    if isinstance(part, np.ndarray):
-        return part.tolist()
-    return part.build() if isinstance(part, StoredLaw) else part
+    return part.tolist() if isinstance(part, np.ndarray) else part
 
 
 def _signature(law: ot.Distribution) -> tuple[Any, ...]:
@@ -181,6 +180,6 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "KernelMixture": ot.KernelMixture,
     "Histogram": ot.Histogram,
     "TruncatedDistribution": _truncated,
-    "Parameters": _from_parameters,
-    "Study": _from_study,
+    "parameters": _from_parameters,
+    "xml": _from_study,
 }

@@ -192,11 +192,11 @@ def pickled_array(manifest, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest, _: manifest.update(version=2), "version 2, newer"),
+        (lambda manifest, _: manifest.update(version=3), "version 3, newer"),
         (lambda manifest, _: manifest.update(format="other"), "not an otpoincare file"),
         (
-            lambda manifest, _: manifest["objects"][-1].update(record="Later"),
-            "unknown kind 'Later'",
+            lambda manifest, _: manifest["objects"][-1].update(kind="later"),
+            "unknown kind 'later'",
         ),
         (pickled_array, "allow_pickle"),
     ],
