@@ -1,10 +1,15 @@
 """The contract of profiles."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from otpoincare.core.arrays import Array
-from otpoincare.core.maps import SmoothMap
+from otpoincare.core.gradients import centred_steps
+from otpoincare.core.map_algebra import Product
+from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.runs import ReducedRuns
 
 
@@ -14,6 +19,17 @@ class FittedProfile(SmoothMap):
     @abstractmethod
     def variances(self, points: Array) -> Array:
         """Positive predictive variances (n, q), noise included. Validation calibrates them."""
+
+    def draw(
+        self, generator: np.random.Generator, features: SmoothMap, noise: SmoothMap
+    ) -> SmoothMap:
+        """A random error of f∘`features`, with mean zero and the `variances`.
+
+        `noise` is a random field of the same points as `features`, with q outputs of unit variance.
+        It carries the part of the error that is no function of the features. A profile that knows
+        nothing of its correlations leaves all the error to it.
+        """
+        return Product(Composition(_Deviation(self), features), noise)
 
     @abstractmethod
     def describe(self) -> str:
@@ -25,6 +41,23 @@ class FittedProfile(SmoothMap):
             f"OpenTURNS has no result class for this profile ({self.describe()}). To get one, call "
             "setProfile with KrigingProfile() or ChaosProfile()."
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _Deviation(SmoothMap):
+    """The predictive deviation. Variances come without derivatives, so these are differences."""
+
+    profile: FittedProfile
+
+    def values(self, points: Array) -> Array:
+        return np.sqrt(self.profile.variances(points))
+
+    def jacobians(self, points: Array) -> Array:
+        steps, columns = centred_steps(points, np.ones(points.shape[1])), []
+        for feature, unit in enumerate(np.eye(points.shape[1])):
+            change = self.values(points + steps * unit) - self.values(points - steps * unit)
+            columns.append(change / (2 * steps[:, [feature]]))
+        return np.stack(columns, axis=2)
 
 
 class Profile(ABC):

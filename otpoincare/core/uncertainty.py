@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from otpoincare.core.arrays import Array
-from otpoincare.core.maps import SmoothMap
+from otpoincare.core.map_algebra import Columns, Scaled, Sum
+from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile
+from otpoincare.core.random_fields import FourierField, noise_field
 from otpoincare.core.record import Record
 
 
@@ -17,6 +19,13 @@ class Uncertainty(Record, ABC):
     @abstractmethod
     def variances(self, points: Array) -> Array:
         """Positive variances (n, q) at standard points (n, d)."""
+
+    @abstractmethod
+    def draw(self, generator: np.random.Generator) -> SmoothMap:
+        """A random error of the metamodel, as a whole function of the standard coordinates.
+
+        Over draws it has mean zero, the `variances`, and the correlations of the posterior.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,32 @@ class ProfileUncertainty(Uncertainty):
     def variances(self, points: Array) -> Array:
         return self.profile.variances(self.features.values(points))
 
+    def draw(self, generator: np.random.Generator) -> SmoothMap:
+        centre = self.features.values(np.zeros((1, self.dimension)))
+        m, q = centre.shape[1], self.profile.values(centre).shape[1]
+        error = self.profile.draw(generator, Columns(0, m), Columns(m, m + q))
+        return Composition(
+            error, _FeaturesAndNoise(self.features, noise_field(generator, self.dimension, q))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _FeaturesAndNoise(SmoothMap):
+    """Both side by side, so that the terms of a profile's error share one evaluation of each."""
+
+    features: SmoothMap
+    noise: FourierField
+
+    def values(self, points: Array) -> Array:
+        return np.hstack([self.features.values(points), self.noise.values(points)])
+
+    def jacobians(self, points: Array) -> Array:
+        return np.hstack([self.features.jacobians(points), self.noise.jacobians(points)])
+
+    def pull_back(self, points: Array, jacobians: Array) -> Array:
+        by_feature, by_noise = np.split(jacobians, [-self.noise.amplitudes.shape[1]], axis=2)
+        return self.features.pull_back(points, by_feature) + self.noise.pull_back(points, by_noise)
+
 
 @dataclass(frozen=True, eq=False)
 class MixedUncertainty(Uncertainty):
@@ -41,3 +76,7 @@ class MixedUncertainty(Uncertainty):
     def variances(self, points: Array) -> Array:
         variances = np.array([part.variances(points) for part in self.parts])
         return np.sum(self.weights[:, None] * variances, axis=0)
+
+    def draw(self, generator: np.random.Generator) -> SmoothMap:
+        pairs = zip(self.parts, np.sqrt(self.weights), strict=True)
+        return Sum(tuple(Scaled(part.draw(generator), roots) for part, roots in pairs))

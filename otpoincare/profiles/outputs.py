@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from otpoincare.core.arrays import Array
-from otpoincare.core.maps import SideBySide
+from otpoincare.core.map_algebra import Columns
+from otpoincare.core.maps import Composition, SideBySide, SmoothMap
 from otpoincare.core.profile import FittedProfile, Profile
 from otpoincare.core.runs import ReducedRuns
 from otpoincare.profiles.observations import Observations, observe
@@ -43,6 +44,16 @@ class ProfileStack(SideBySide, FittedProfile):
 
     def variances(self, points: Array) -> Array:
         return np.concatenate([part.variances(points) for part in self.parts], axis=1)
+
+    def draw(
+        self, generator: np.random.Generator, features: SmoothMap, noise: SmoothMap
+    ) -> SmoothMap:
+        return SideBySide(
+            tuple(
+                part.draw(generator, features, Composition(Columns(output, output + 1), noise))
+                for output, part in enumerate(self.parts)
+            )
+        )
 
     def describe(self) -> str:
         return "; ".join(dict.fromkeys(part.describe() for part in self.parts))

@@ -3,11 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from otpoincare.profiles.kernel.expansion import KernelExpansion
-from otpoincare.profiles.kernel.kernels import (
-    Gaussian,
-    InverseMultiquadric,
-    Matern,
-)
+from otpoincare.profiles.kernel.kernels import Gaussian, InverseMultiquadric, Matern
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,7 @@ from numpy.testing import assert_allclose
 
 from otpoincare.profiles.kernel import inducing, kernel_fit, kriging
 from otpoincare.profiles.kernel.kernel_ridge import KernelRidgeProfile
-from otpoincare.profiles.kernel.kernels import (
-    Gaussian,
-    Matern,
-)
+from otpoincare.profiles.kernel.kernels import Gaussian, Matern
 from otpoincare.profiles.kernel.kriging import KrigingProfile
 
 

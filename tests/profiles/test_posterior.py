@@ -8,11 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from otpoincare.profiles.kernel.covariance import Covariance
-from otpoincare.profiles.kernel.kernels import (
-    Gaussian,
-    InverseMultiquadric,
-    Matern,
-)
+from otpoincare.profiles.kernel.kernels import Gaussian, InverseMultiquadric, Matern
 from otpoincare.profiles.kernel.posterior import Posterior, Prior
 from otpoincare.profiles.observations import Observations
 

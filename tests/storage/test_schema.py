@@ -11,6 +11,9 @@ from otpoincare.core.uncertainty import Uncertainty
 from otpoincare.storage.schema import KINDS
 
 ROWS = [kind for kind in KINDS if not kind.join]
+#: The maps that only posterior draws are made of. Draws are never saved.
+DRAW_PARTS = {"Columns", "FourierField", "Product", "Scaled", "Sum"}
+DRAW_PARTS |= {"_Deviation", "_FeaturesAndNoise", "_FirstOrderChange", "_Miss", "_UnwarpedError"}
 
 
 def descendants(cls):
@@ -35,4 +38,5 @@ def test_a_row_stores_every_attribute(kind):
 def test_every_map_basis_and_variance_has_a_row():
     classes = descendants(SmoothMap) | descendants(Basis) | descendants(Uncertainty)
     ours = {cls for cls in classes if cls.__module__.startswith("otpoincare.")}
-    assert not set(filter(dataclasses.is_dataclass, ours)) - {kind.cls for kind in KINDS}
+    without_row = set(filter(dataclasses.is_dataclass, ours)) - {kind.cls for kind in KINDS}
+    assert {cls.__name__ for cls in without_row} == DRAW_PARTS

@@ -7,7 +7,8 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array
-from otpoincare.core.maps import AffineMap, Composition
+from otpoincare.core.map_algebra import Sum
+from otpoincare.core.maps import AffineMap, Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.models.joint.saturation import Saturation
 
@@ -43,13 +44,19 @@ class ExtrapolatedProfile(FittedProfile):
     def jacobians(self, points: Array) -> Array:
         if not len(self.saturation.beyond(points)):
             return self.inner.jacobians(points)
-        _, tail_slopes = self.saturation.tails(points)
-        lower, upper = np.split(tail_slopes[:, None] * self.tangents.T, 2, axis=2)
-        return Composition(self.inner, self.saturation).jacobians(points) + lower + upper
+        beyond = _both_sides(self.saturation.tails(points)[1], self.tangents)
+        return Composition(self.inner, self.saturation).jacobians(points) + beyond
 
     def variances(self, points: Array) -> Array:
         misses = self.saturation.likely_misses(points) @ np.abs(self.tangents)
         return self.inner.variances(self.saturation.values(points)) + misses**2
+
+    def draw(
+        self, generator: np.random.Generator, features: SmoothMap, noise: SmoothMap
+    ) -> SmoothMap:
+        within = self.inner.draw(generator, Composition(self.saturation, features), noise)
+        weights = np.abs(self.tangents) * generator.normal(size=self.tangents.shape[1])
+        return Sum((within, Composition(_Miss(self.saturation, weights), features)))
 
     def describe(self) -> str:
         return self.inner.describe()
@@ -62,3 +69,23 @@ class ExtrapolatedProfile(FittedProfile):
 
     def native_result(self, output: int) -> Any:
         return self.inner.native_result(output)
+
+
+@dataclass(frozen=True, eq=False)
+class _Miss(SmoothMap):
+    """An error of the extrapolation: the likely misses times weights (2m, q)."""
+
+    saturation: Saturation
+    weights: Array
+
+    def values(self, points: Array) -> Array:
+        return self.saturation.likely_misses(points) @ self.weights
+
+    def jacobians(self, points: Array) -> Array:
+        return _both_sides(self.saturation.miss_slopes(points), self.weights)
+
+
+def _both_sides(slopes: Array, weights: Array) -> Array:
+    """The Jacobians of terms (n, 2m), each of one feature and with these slopes, times weights."""
+    lower, upper = np.split(slopes[:, None] * weights.T, 2, axis=2)
+    return lower + upper

@@ -1,13 +1,14 @@
 """The profile that a joint fit returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array, by_chunks
-from otpoincare.core.maps import AffineMap
+from otpoincare.core.map_algebra import Scaled, Sum
+from otpoincare.core.maps import AffineMap, Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.models.joint.eigenkernel import Eigenkernel
 from otpoincare.models.joint.estimate import Estimate
@@ -49,6 +50,14 @@ class JointProfile(FittedProfile):
 
     def variances(self, points: Array) -> Array:
         return by_chunks(self._variances, points, len(self.kernel))
+
+    def draw(
+        self, generator: np.random.Generator, features: SmoothMap, noise: SmoothMap
+    ) -> SmoothMap:
+        normals = generator.normal(size=self.covariance_roots.shape[:2])
+        changes = np.einsum("qk,qkl->lq", normals, self.covariance_roots)
+        series = Composition(replace(self, coefficients=changes), features)
+        return Sum((series, Scaled(noise, np.sqrt(self.noise))))
 
     def describe(self) -> str:
         return "kriging, " + ("tilted" if self.kernel.tilts.any() else "squared exponential")

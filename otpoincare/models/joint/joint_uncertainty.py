@@ -6,7 +6,10 @@ from typing import Self
 import numpy as np
 
 from otpoincare.core.arrays import Array, by_chunks
-from otpoincare.core.basis import Basis
+from otpoincare.core.basis import Basis, BasisExpansion
+from otpoincare.core.map_algebra import Scaled, Sum
+from otpoincare.core.maps import Composition, SmoothMap
+from otpoincare.core.random_fields import noise_field
 from otpoincare.core.uncertainty import Uncertainty
 from otpoincare.models.joint.eigenkernel import Eigenkernel
 from otpoincare.models.joint.laplace import Posterior
@@ -66,6 +69,21 @@ class JointUncertainty(Uncertainty):
     def variances(self, points: Array) -> Array:
         return by_chunks(self._variances, points, len(self.basis) + len(self.kernel))
 
+    def draw(self, generator: np.random.Generator) -> SmoothMap:
+        count, outputs = self.feature_coefficients.shape[2] - 1, len(self.noise)
+        mixture = generator.normal(size=count) / np.sqrt(count)
+        features, profile = self.feature_coefficients, self.profile_coefficients
+        with_changes = np.hstack([features[..., 0], features[..., 1:] @ mixture])
+        change = _FirstOrderChange(
+            self.kernel,
+            self.saturation,
+            profile[..., 0],
+            profile[..., 1:] @ mixture,
+            generator.normal(size=outputs),
+        )
+        noise = Scaled(noise_field(generator, self.dimension, outputs), np.sqrt(self.noise))
+        return Sum((Composition(change, BasisExpansion(self.basis, with_changes)), noise))
+
     def _variances(self, points: Array) -> Array:
         features = np.tensordot(self.basis.values(points), self.feature_coefficients, (0, 0))
         centres = features[:, :, 0]
@@ -76,3 +94,46 @@ class JointUncertainty(Uncertainty):
         changes += slopes @ features[:, :, 1:]
         misses = np.tile(np.abs(slopes), 2) @ self.saturation.likely_misses(centres)[:, :, None]
         return (changes**2).mean(axis=2) + misses[:, :, 0] ** 2 + self.noise
+
+
+@dataclass(frozen=True, eq=False)
+class _FirstOrderChange(SmoothMap):
+    """(z, δz) ↦ δf(z) + ∇f(z)·δz, plus an error of the extrapolation.
+
+    The `coefficients` of f and their `changes` are (M, q). The `miss_factors` (q,) multiply the
+    likely misses.
+    """
+
+    kernel: Eigenkernel
+    saturation: Saturation
+    coefficients: Array
+    changes: Array
+    miss_factors: Array
+
+    def values(self, points: Array) -> Array:
+        return by_chunks(self._values, points, len(self.kernel))
+
+    def jacobians(self, points: Array) -> Array:
+        return by_chunks(self._jacobians, points, len(self.kernel))
+
+    def _values(self, points: Array) -> Array:
+        centres, moves = np.split(points, 2, axis=1)
+        table = self.kernel.tabulate(self.saturation.values(centres), order=1)
+        slopes = (self.coefficients.T @ table.slopes).T
+        moves = moves[:, None] + self._as_moves(self.saturation.likely_misses(centres), slopes)
+        return table.values.T @ self.changes + np.vecdot(slopes, moves)
+
+    def _jacobians(self, points: Array) -> Array:
+        centres, moves = np.split(points, 2, axis=1)
+        table = self.kernel.tabulate(self.saturation.values(centres), order=2)
+        slopes = (self.coefficients.T @ table.slopes).T
+        moves = moves[:, None] + self._as_moves(self.saturation.likely_misses(centres), slopes)
+        bends = np.vecdot(table.hessians(self.coefficients), moves[:, :, None])
+        within = self.saturation.pull_back(centres, (self.changes.T @ table.slopes).T + bends)
+        beyond = slopes * self._as_moves(self.saturation.miss_slopes(centres), slopes)
+        return np.concatenate([within + beyond, slopes], axis=2)
+
+    def _as_moves(self, misses: Array, slopes: Array) -> Array:
+        """The changes of the features (n, q, m) that make each output miss in one direction."""
+        lower, upper = np.split(misses, 2, axis=1)
+        return self.miss_factors[:, None] * np.sign(slopes) * (lower + upper)[:, None]

@@ -83,6 +83,13 @@ class Saturation(SmoothMap):
         errors = np.minimum(self.slope_error + self.slope_error_growth * distances, 1.0)
         return np.tile(self.ranges, 2) * distances * errors
 
+    def miss_slopes(self, points: Array) -> Array:
+        """The derivative of each of the `likely_misses` in its own feature, (n, 2m)."""
+        sides = self._sides(points)
+        growth = self.slope_error_growth * np.abs(sides)
+        errors = self.slope_error + growth
+        return np.sign(sides) * np.where(errors < 1, errors + growth, 1.0)
+
     def native(self) -> ot.Function:
         template = "{z}-{below}-{above}+narrow_{z}*tanh(({below}+{above})/narrow_{z})"
         return self._symbolic([template])

@@ -1,13 +1,15 @@
 """A fitted polynomial profile."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array, by_chunks
+from otpoincare.core.map_algebra import Scaled, Sum
+from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.profiles.chaos.legendre import LegendreBasis
 from otpoincare.profiles.outputs import check_output
@@ -61,6 +63,13 @@ class ChaosFit(FittedProfile):
             return np.sum((self.uncertainty.T @ self._basis.values(x)) ** 2, axis=0)
 
         return self._over(of_series, points) + self.noise
+
+    def draw(
+        self, generator: np.random.Generator, features: SmoothMap, noise: SmoothMap
+    ) -> SmoothMap:
+        changes = self.uncertainty @ generator.normal(size=len(self.coefficients))
+        series = Composition(replace(self, coefficients=changes), features)
+        return Sum((series, Scaled(noise, np.sqrt(self.noise))))
 
     def describe(self) -> str:
         prefix = "gradient-enhanced " if self.uses_slopes else ""

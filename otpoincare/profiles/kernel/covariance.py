@@ -6,10 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from otpoincare.core.arrays import Array
-from otpoincare.profiles.kernel.kernels import (
-    Kernel,
-    squared_distances,
-)
+from otpoincare.profiles.kernel.kernels import Kernel, squared_distances
 
 
 def offsets_along(frames: Array, points: Array, others: Array) -> Array:

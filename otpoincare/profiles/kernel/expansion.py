@@ -9,10 +9,7 @@ import openturns as ot
 
 from otpoincare.core.arrays import CACHE_SIZE, Array, by_chunks
 from otpoincare.core.maps import AffineMap, SmoothMap
-from otpoincare.profiles.kernel.kernels import (
-    AnalyticKernel,
-    Kernel,
-)
+from otpoincare.profiles.kernel.kernels import AnalyticKernel, Kernel
 
 #: Centres in one native sum. OpenTURNS wants a square factor of that size to build it.
 _NATIVE_CENTRES = 1024

@@ -7,10 +7,7 @@ from scipy.linalg import blas, lapack
 
 from otpoincare.core.arrays import Array, Indices, chunks
 from otpoincare.profiles.kernel.covariance import offsets_along
-from otpoincare.profiles.kernel.kernels import (
-    Kernel,
-    squared_distances,
-)
+from otpoincare.profiles.kernel.kernels import Kernel, squared_distances
 from otpoincare.profiles.kernel.posterior import Posterior
 from otpoincare.profiles.observations import Observations
 

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 import openturns as ot
-from scipy.linalg import lapack
 
 from otpoincare.core.arrays import BLOCK_SIZE, Array, by_chunks
+from otpoincare.core.map_algebra import Scaled, Sum
+from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile
+from otpoincare.profiles.kernel.conditioning import Conditioning, least_jitter
 from otpoincare.profiles.kernel.covariance import Covariance
 from otpoincare.profiles.kernel.expansion import KernelExpansion
 from otpoincare.profiles.kernel.inducing import fit_on_centres
-from otpoincare.profiles.kernel.posterior import Posterior, factorise, least_jitter
+from otpoincare.profiles.kernel.pathwise import draw_error
+from otpoincare.profiles.kernel.posterior import Posterior
 from otpoincare.profiles.observations import EXACT_LIMIT, Observations
 from otpoincare.profiles.outputs import check_output
 
@@ -73,25 +76,28 @@ class KernelFit(FittedProfile):
     def variances(self, points: Array) -> Array:
         if not len(points):
             return np.empty((0, 1))
-        return by_chunks(self._variances, points, len(self.noise), BLOCK_SIZE)[:, None]
+        scaled = self.expansion.scaled(points)
+        latent = by_chunks(self._conditioning.variances, scaled, len(self.noise), BLOCK_SIZE)
+        return self.variance * (latent[:, None] + self._new_noise)
+
+    def draw(
+        self, generator: np.random.Generator, features: SmoothMap, noise: SmoothMap
+    ) -> SmoothMap:
+        error = draw_error(generator, self._conditioning, self.expansion)
+        parts = Composition(error, features), Scaled(noise, np.sqrt(self._new_noise))
+        return Scaled(Sum(parts), np.sqrt(self.variance))
 
     @cached_property
-    def _conditioning(self) -> tuple[Covariance, Array, Array]:
-        """The covariance, its factor, and the constant function whitened by that factor."""
+    def _conditioning(self) -> Conditioning:
         n, (r, _, m) = len(self.points), self.frames.shape
         frames = np.broadcast_to(self.frames, (r, (len(self.noise) - n) // max(r, 1), m))
         covariance = Covariance(self.expansion.kernel, self.points, frames)
-        factor, _ = factorise(covariance, self.noise, self.jitter)
-        return covariance, factor, lapack.dtrtrs(factor, np.arange(len(factor)) < n, trans=1)[0]
+        return Conditioning(covariance, self.noise, self.jitter)
 
-    def _variances(self, points: Array) -> Array:
-        covariance, factor, ones = self._conditioning
-        cross = covariance.with_values_at(self.expansion.scaled(points))
-        whitened = lapack.dtrtrs(factor, cross, trans=1)[0]
-        unexplained = np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0)
-        of_mean = (1 - ones @ whitened) ** 2 / (ones @ ones)
-        noise = 1 / np.mean(1 / self.noise[: len(self.points)])
-        return self.variance * (unexplained + of_mean + noise)
+    @property
+    def _new_noise(self) -> float:
+        """The noise variance of a new value, relative to `variance`."""
+        return float(1 / np.mean(1 / self.noise[: len(self.points)]))
 
     def native_result(self, output: int) -> ot.GaussianProcessRegressionResult:
         """The same process conditioned on the values alone, since OpenTURNS takes no slopes."""

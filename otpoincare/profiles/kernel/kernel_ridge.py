@@ -10,10 +10,7 @@ from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.folds import assign_folds
 from otpoincare.core.profile import FittedProfile
 from otpoincare.profiles.kernel.kernel_fit import complete_fit
-from otpoincare.profiles.kernel.kernels import (
-    Gaussian,
-    squared_distances,
-)
+from otpoincare.profiles.kernel.kernels import Gaussian, squared_distances
 from otpoincare.profiles.kernel.posterior import Posterior, Prior
 from otpoincare.profiles.observations import Observations
 from otpoincare.profiles.outputs import OutputwiseProfile

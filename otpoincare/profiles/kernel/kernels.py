@@ -6,11 +6,13 @@ written with φₖ₊₁ = −2 dφₖ/ds: for instance ∇φ₀ = −φ₁ (x �
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 
 import numpy as np
 import openturns as ot
 from scipy.spatial.distance import cdist
+from scipy.special import betaincinv, chdtri, ndtr
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.record import Record
@@ -27,6 +29,10 @@ class Kernel(Record, ABC):
     @abstractmethod
     def terms(self, squares: Array, count: int) -> list[Array]:
         """φ₀ to φ_{count − 1} at these squared distances, which are overwritten."""
+
+    @abstractmethod
+    def frequency_norms(self, tails: Array, dimension: int) -> Array:
+        """The norms that a frequency of the spectral density exceeds with these probabilities."""
 
     @abstractmethod
     def native(self, scales: Array, height: float = 1.0) -> ot.CovarianceModel:
@@ -69,6 +75,9 @@ class Gaussian(AnalyticKernel):
         squares *= -0.5
         return [np.exp(squares, out=squares)] * count
 
+    def frequency_norms(self, tails: Array, dimension: int) -> Array:
+        return np.sqrt(chdtri(dimension, tails))
+
     def flat_terms(self, squares: Array) -> list[Array]:
         return [np.expm1(-0.5 * squares)] * 2
 
@@ -98,6 +107,9 @@ class InverseMultiquadric(AnalyticKernel):
         for order in range(1, count):
             terms.append(terms[-1] * (inverses if order == 1 else (2 * order - 1) * inverses))
         return terms
+
+    def frequency_norms(self, tails: Array, dimension: int) -> Array:
+        return np.interp(-np.log(tails), *_multiquadric_tails(dimension))
 
     def flat_terms(self, squares: Array) -> list[Array]:
         first = np.expm1(-0.5 * np.log1p(squares))
@@ -142,6 +154,11 @@ class Matern(Kernel):
             terms[-1] = decay / np.sqrt(squares)
         return [terms[order]] + [rate**k * terms[order - k] for k in range(1, count)]
 
+    def frequency_norms(self, tails: Array, dimension: int) -> Array:
+        # Frequencies follow Student's law with 2p + 1 degrees of freedom.
+        freedom = 2 * self.order + 1
+        return np.sqrt(freedom * (1 / betaincinv(freedom / 2, dimension / 2, tails) - 1))
+
     def native(self, scales: Array, height: float = 1.0) -> ot.CovarianceModel:
         return _without_nugget(ot.MaternModel(scales, [height], self.order + 0.5))
 
@@ -152,6 +169,16 @@ class Matern(Kernel):
 
 def squared_distances(points: Array, others: Array) -> Array:
     return cdist(points, others, "sqeuclidean")
+
+
+@cache
+def _multiquadric_tails(dimension: int) -> tuple[Array, Array]:
+    """−log P(norm > r) and r, for a standard normal vector times a standard normal number."""
+    # A midpoint rule over the length of the vector, stretched towards its tail.
+    levels = (np.arange(500) + 0.5) / 500
+    lengths, weights = np.sqrt(chdtri(dimension, levels**8)), levels**7 / np.sum(levels**7)
+    norms = 10 * lengths[0] * np.linspace(0, 1, 400) ** 2
+    return -np.log(2 * ndtr(-norms[:, None] / lengths) @ weights), norms
 
 
 def _formula_kernel(

@@ -8,12 +8,7 @@ import numpy as np
 from otpoincare.core.arrays import Array
 from otpoincare.core.profile import FittedProfile
 from otpoincare.profiles.kernel.kernel_fit import complete_fit, exact_fit
-from otpoincare.profiles.kernel.kernels import (
-    Gaussian,
-    InverseMultiquadric,
-    Kernel,
-    Matern,
-)
+from otpoincare.profiles.kernel.kernels import Gaussian, InverseMultiquadric, Kernel, Matern
 from otpoincare.profiles.kernel.likelihood import Family, Trial, noise_shapes
 from otpoincare.profiles.kernel.newton import descend
 from otpoincare.profiles.kernel.warping import POWER, WarpedFit, warp

@@ -7,9 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from otpoincare.core.arrays import Array
-from otpoincare.profiles.kernel.kernels import (
-    Kernel,
-)
+from otpoincare.profiles.kernel.kernels import Kernel
 from otpoincare.profiles.kernel.posterior import Posterior, Prior
 from otpoincare.profiles.kernel.warping import unwarp, warp
 from otpoincare.profiles.observations import Observations

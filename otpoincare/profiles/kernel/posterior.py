@@ -7,15 +7,10 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from otpoincare.core.arrays import Array
-from otpoincare.numerics.cholesky import jittered_cholesky
+from otpoincare.profiles.kernel.conditioning import Conditioning, least_jitter
 from otpoincare.profiles.kernel.covariance import Covariance
-from otpoincare.profiles.kernel.kernels import (
-    Kernel,
-)
+from otpoincare.profiles.kernel.kernels import Kernel
 from otpoincare.profiles.observations import Observations
-
-#: Noise that rounding alone calls for, per observation and relative to its prior variance.
-_JITTER = 2e-17
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +20,6 @@ class Prior:
     kernel: Kernel
     lengths: Array
     noise: Array
-
-
-def least_jitter(size: int) -> float:
-    """The share of its diagonal that a covariance of this size needs against rounding."""
-    return _JITTER * (size + 100)
-
-
-def factorise(covariance: Covariance, noise: Array, jitter: float) -> tuple[Array, Array]:
-    """The upper Cholesky factor of the covariance with noise, and the noise that made it exist."""
-    matrix = covariance.lower_matrix()
-    return jittered_cholesky(matrix, noise, jitter * matrix.diagonal(), growth=30.0, lower=False)
 
 
 class Posterior:
@@ -53,22 +37,20 @@ class Posterior:
         self.data, self.prior = data, prior
         lengths = prior.lengths
         self.covariance = Covariance(prior.kernel, data.points / lengths, data.frames / lengths)
-        self._factor, self.noise = factorise(self.covariance, prior.noise, least_jitter(data.size))
-        is_value = np.arange(data.size) < len(data)
-        sides = np.column_stack([data.targets, is_value])
-        targets, ones = lapack.dtrtrs(self._factor, sides, trans=1)[0].T
-        self.mean = float(targets @ ones / (ones @ ones))
-        whitened = np.column_stack([targets - self.mean * ones, ones / np.linalg.norm(ones)])
-        self.coefficients, self._mean_direction = lapack.dtrtrs(self._factor, whitened)[0].T
+        self._conditioning = Conditioning(self.covariance, prior.noise, least_jitter(data.size))
+        self.noise, ones = self._conditioning.noise, self._conditioning.constant
+        self.mean, residuals = self._conditioning.detrend(data.targets)
+        whitened = np.column_stack([residuals, ones / np.linalg.norm(ones)])
+        self.coefficients, self._mean_direction = self._conditioning.coefficients(whitened).T
         self.freedom = max(data.size - 1, 1)
-        self.variance = max(float(np.sum(whitened[:, 0] ** 2)) / self.freedom, 1e-40)
-        volume = 2 * np.log(self._factor.diagonal()).sum() + np.log(ones @ ones)
+        self.variance = max(float(residuals @ residuals) / self.freedom, 1e-40)
+        volume = 2 * np.log(self._conditioning.factor.diagonal()).sum() + np.log(ones @ ones)
         self.deviance = float(self.freedom * np.log(self.variance) + volume)
 
     @cached_property
     def _precision(self) -> Array:
         """The lower triangle of the matrix that takes targets to coefficients."""
-        inverse = lapack.dpotri(self._factor)[0]
+        inverse = lapack.dpotri(self._conditioning.factor)[0]
         return blas.dsyr(-1.0, self._mean_direction, a=inverse, overwrite_a=True).T
 
     def deviance_derivatives(
@@ -88,7 +70,7 @@ class Posterior:
         moves[:, : lengths.shape[1]] += self.covariance.derivatives_times(scaled) @ lengths
         gradient = np.append(gradient, 2 * self.coefficients @ targets / self.variance)
         moves = np.column_stack([moves, -np.sqrt(2 / self.variance) * targets])
-        whitened = lapack.dtrtrs(self._factor, moves, trans=1)[0]
+        whitened = self._conditioning.whiten(moves)
         absorbed = np.array([self._mean_direction, scaled / np.sqrt(self.freedom)]) @ moves
         return gradient, whitened.T @ whitened - absorbed.T @ absorbed
 

@@ -5,13 +5,15 @@ the logarithm of a shifted output, but an odd power p extrapolates tamely and is
 """
 
 from dataclasses import dataclass, replace
-from math import comb
+from math import comb, prod
 from typing import Any
 
 import numpy as np
 import openturns as ot
+from numpy.polynomial.polynomial import polyder, polyval2d
 
 from otpoincare.core.arrays import Array
+from otpoincare.core.maps import AffineMap, Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.profiles.kernel.kernel_fit import KernelFit
 from otpoincare.profiles.observations import Observations
@@ -74,6 +76,14 @@ class WarpedFit(FittedProfile):
         chord = sum(low**k * high ** (self.power - 1 - k) for k in range(self.power)) / self.power
         return (chord * deviation) ** 2
 
+    def draw(
+        self, generator: np.random.Generator, features: SmoothMap, noise: SmoothMap
+    ) -> SmoothMap:
+        rate = self.curvature / self.power
+        to_base = AffineMap(np.array([[rate]]), np.array([1 - rate * self.origin]))
+        base = Composition(to_base, Composition(self.inner, features))
+        return _UnwarpedError(base, self.inner.draw(generator, features, noise), rate, self.power)
+
     def describe(self) -> str:
         return f"{self.inner.describe()}, warped output"
 
@@ -88,3 +98,38 @@ class WarpedFit(FittedProfile):
 
     def native_result(self, output: int) -> Any:
         return replace(self.inner, outputs=self._unwarp(self.inner.outputs)).native_result(output)
+
+
+@dataclass(frozen=True, eq=False)
+class _UnwarpedError(SmoothMap):
+    """The error of y that goes with a Gaussian `error` of t, where 1 + `rate` t is `base`.
+
+    It is the odd part of the change in y, so its mean is zero. Each power k of the error is scaled
+    to a root mean square of σᵏ. The variance is then that of the chord, to 12%, whatever σ is.
+    """
+
+    base: SmoothMap
+    error: SmoothMap
+    rate: float
+    power: int
+
+    def values(self, points: Array) -> Array:
+        bases, errors = self.base.values(points), self.error.values(points)
+        return errors * polyval2d(bases, self.rate * errors, self._chord)
+
+    def jacobians(self, points: Array) -> Array:
+        bases, errors = self.base.values(points), self.error.values(points)
+        steps, chord = self.rate * errors, self._chord
+        by_base = errors * polyval2d(bases, steps, polyder(chord))
+        by_error = polyval2d(bases, steps, chord * np.arange(1, self.power + 1))
+        moved = by_base[..., None] * self.base.jacobians(points)
+        return moved + by_error[..., None] * self.error.jacobians(points)
+
+    @property
+    def _chord(self) -> Array:
+        """The ratio of the two errors, as a polynomial in the base and in its change."""
+        chord = np.zeros((self.power, self.power))
+        for k in range(1, self.power + 1, 2):
+            moment = prod(range(1, 2 * k, 2))
+            chord[self.power - k, k - 1] = comb(self.power, k) / self.power / np.sqrt(moment)
+        return chord
