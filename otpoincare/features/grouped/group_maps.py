@@ -45,15 +45,11 @@ class Branch:
     def task(self) -> FeatureTask:
         """The task on the group's own inputs."""
         whole, own = self.whole, self.columns
-        runs, recurrences = whole.runs, whole.recurrences
+        runs = whole.runs
         return replace(
             whole,
             runs=replace(runs, points=runs.points[:, own], gradients=runs.gradients[:, :, own]),
-            recurrences=Recurrences(
-                recurrences.centres[:, own],
-                recurrences.spreads[:, own],
-                recurrences.degree_limits[own],
-            ),
+            recurrences=whole.recurrences.take(own),
             dimension=self.count,
             input_names=tuple(whole.input_names[column] for column in own),
             coordinates=None,

@@ -42,11 +42,7 @@ def _joined(starts: list[JointStart], order: list[int], description: str) -> Joi
         coefficients.append(expansion.coefficients)
         supports.append(np.ones((size, count), bool) if start.support is None else start.support)
         growths.append(closed if start.growth is None else start.growth)
-    recurrences = Recurrences(
-        np.hstack([basis.recurrences.centres for basis in bases])[:, order],
-        np.hstack([basis.recurrences.spreads for basis in bases])[:, order],
-        np.hstack([basis.recurrences.degree_limits for basis in bases])[order],
-    )
+    recurrences = Recurrences.joined([basis.recurrences for basis in bases]).take(order)
     exponents = block_diag(*(basis.exponents for basis in bases)).take(order, axis=1)
     joined = BasisExpansion(PolynomialBasis(recurrences, exponents), block_diag(*coefficients))
     eigenvalues = np.concatenate([start.features.eigenvalues for start in starts])

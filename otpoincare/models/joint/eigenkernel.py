@@ -18,10 +18,10 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.maps import AffineMap
 from otpoincare.core.record import Record
-from otpoincare.numerics.polynomials.native_products import native_products
 from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.numerics.polynomials.recurrences import Recurrences
 
@@ -97,9 +97,7 @@ class Eigenkernel(Record):
         labels = [f"{kind}_{name}" for kind in ("tilt", "decay") for name in names]
         constants = dict(zip(labels, [*self.tilts, *self.decays], strict=True))
         envelope = symbolic_function(names, [f"exp({exponent})"], constants)
-        terms = native_products(self._hermite, self.degrees)
-        weights = ot.Sample(coefficients[1:].tolist())
-        varying = envelope * ot.Function(ot.DualLinearCombinationFunction(terms, weights))
+        varying = envelope * BasisExpansion(self._polynomials, coefficients[1:]).native()
         arguments = AffineMap(np.diag(1 / self.scales), -self.centres / self.scales).native()
         shift = AffineMap(np.eye(coefficients.shape[1]), coefficients[0]).native()
         return ot.Function(ot.ComposedFunction(shift, ot.ComposedFunction(varying, arguments)))

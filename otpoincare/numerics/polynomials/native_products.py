@@ -5,15 +5,15 @@ from functools import cache, reduce
 import numpy as np
 import openturns as ot
 from numpy.polynomial import polynomial
-from numpy.typing import NDArray
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.maps import AffineMap
+from otpoincare.numerics.polynomials.index_sets import Exponents
 from otpoincare.numerics.polynomials.recurrences import Recurrences
 
 
-def native_products(recurrences: Recurrences, exponents: NDArray[np.integer]) -> list[ot.Function]:
+def native_products(recurrences: Recurrences, exponents: Exponents) -> list[ot.Function]:
     """Π_i P_{α_i}(t_i) for each row α. A term only visits the inputs that it depends on."""
     dimension = recurrences.dimension
 
@@ -26,7 +26,7 @@ def native_products(recurrences: Recurrences, exponents: NDArray[np.integer]) ->
         univariate = symbolic_function(["t"], [formula], constants)
         return ot.Function(ot.ComposedFunction(univariate, coordinate))
 
-    def product(row: NDArray[np.integer]) -> ot.Function:
+    def product(row: Exponents) -> ot.Function:
         inputs = np.flatnonzero(row).tolist() or [0]
         return reduce(_multiplied, (factor(index, int(row[index])) for index in inputs))
 

@@ -1,10 +1,12 @@
 """Orthonormal polynomials of each standard coordinate, held as three-term recurrences."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
+import openturns as ot
 from scipy.linalg.blas import dtbsv
 
 from otpoincare.core.arrays import Array, Indices
@@ -33,14 +35,54 @@ class Recurrences(Record):
     degree_limits: Indices
 
     @classmethod
+    def of_one_input(cls, centres: Array, spreads: Array) -> Self:
+        """From as many coefficients as the degree limit. The last ones repeat beyond it."""
+        rows = np.minimum(np.arange(max(MAX_DEGREE, len(centres)) + 1), len(centres) - 1)
+        return cls(centres[rows, None], spreads[rows, None], np.array([len(centres)]))
+
+    @classmethod
+    def of_family(cls, family: ot.OrthogonalUniVariatePolynomialFamily, degree_limit: int) -> Self:
+        """One of OpenTURNS' families, in the variable that OpenTURNS chooses for it."""
+        rows = [list(family.getRecurrenceCoefficients(k)) for k in range(degree_limit)]
+        slopes, offsets, _ = np.array(rows).T
+        # Charlier and Meixner polynomials alternate in sign, while ours all end by rising.
+        return cls.of_one_input(-offsets / slopes, 1 / np.abs(slopes))
+
+    @classmethod
+    @cache
     def hermite(cls, dimension: int, degree_limit: int = MAX_DEGREE) -> Self:
         """Those of standard normal inputs."""
-        spreads = np.outer(np.sqrt(np.arange(1, degree_limit + 2)), np.ones(dimension))
-        return cls(np.zeros_like(spreads), spreads, np.full(dimension, degree_limit))
+        return cls.joined([cls.of_family(ot.HermiteFactory(), degree_limit)] * dimension)
+
+    @classmethod
+    @cache
+    def legendre(cls, dimension: int) -> Self:
+        """Those of inputs that are uniform on [−1, 1]."""
+        return cls.joined([cls.of_family(ot.LegendreFactory(), MAX_DEGREE)] * dimension)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Recurrences"]) -> Self:
+        """The inputs of all the parts, in order."""
+        return cls(
+            np.hstack([part.centres for part in parts]),
+            np.hstack([part.spreads for part in parts]),
+            np.hstack([part.degree_limits for part in parts]),
+        )
 
     @property
     def dimension(self) -> int:
         return self.centres.shape[1]
+
+    def take(self, inputs: list[int]) -> Self:
+        return type(self)(
+            self.centres[:, inputs], self.spreads[:, inputs], self.degree_limits[inputs]
+        )
+
+    def moved(self, means: Array | float, deviations: Array | float) -> Self:
+        """The same polynomials, of variables with these means and standard deviations."""
+        stretches = deviations / self.spreads[0]
+        centres = means + stretches * (self.centres - self.centres[0])
+        return replace(self, centres=centres, spreads=stretches * self.spreads)
 
     def tabulate(self, points: Array, degree: int, order: int = 0) -> Array:
         """Derivatives 0 to `order` of P_0 to P_degree: (order + 1, degree + 1, d, n)."""

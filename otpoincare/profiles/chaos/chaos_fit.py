@@ -1,6 +1,5 @@
 """A fitted polynomial profile."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array, by_chunks
+from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.map_algebra import Scaled, Sum
 from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile
@@ -45,24 +45,24 @@ class ChaosFit(FittedProfile):
         return LegendreBasis(len(self.origin), self.degree)
 
     @cached_property
-    def _derivative_weights(self) -> Array:
-        return self._basis.derivative_weights(self.coefficients) / self.scales
+    def _series(self) -> BasisExpansion:
+        return BasisExpansion(self._basis.polynomials, self.coefficients[:, None])
 
-    def _over(self, function: Callable[[Array], Array], points: Array) -> Array:
-        scaled = (points - self.origin) / self.scales
-        return by_chunks(function, scaled, 2 * len(self.coefficients))[:, None]
+    def _scaled(self, points: Array) -> Array:
+        return (points - self.origin) / self.scales
 
     def values(self, points: Array) -> Array:
-        return self._over(lambda x: self.coefficients @ self._basis.values(x), points)
+        return self._series.values(self._scaled(points))
 
     def jacobians(self, points: Array) -> Array:
-        return self._over(lambda x: self._basis.gradients(x, self._derivative_weights), points)
+        return self._series.jacobians(self._scaled(points)) / self.scales
 
     def variances(self, points: Array) -> Array:
         def of_series(x: Array) -> Array:
             return np.sum((self.uncertainty.T @ self._basis.values(x)) ** 2, axis=0)
 
-        return self._over(of_series, points) + self.noise
+        width = 2 * len(self.coefficients)
+        return by_chunks(of_series, self._scaled(points), width)[:, None] + self.noise
 
     def draw(
         self, generator: np.random.Generator, features: SmoothMap, noise: SmoothMap
