@@ -50,7 +50,7 @@ class StandardCoordinates(SmoothMap):
 
     def slopes(self, points: Array) -> Array:
         """dt/dx, (n, d). Zero where a logarithm or a normal score has stopped."""
-        if not len(self.logged) + len(self.scored):
+        if not self._is_warped:
             return np.broadcast_to(self.factors, points.shape)
         slopes = np.tile(self.factors, (len(points), 1))
         heights = self._heights(points)
@@ -70,12 +70,16 @@ class StandardCoordinates(SmoothMap):
 
     def inverse(self, standard_points: Array) -> Array:
         """The physical points with these standard coordinates."""
-        points = standard_points / np.where(self.factors > 0, self.factors, np.inf) + self.centres
+        points = standard_points / _divisors(self.factors) + self.centres
         points[:, self.logged] = np.exp(points[:, self.logged]) + self.origins
         for index, law in zip(self.scored, self.scored_laws, strict=True):
             levels = np.clip(ndtr(points[:, index]), self.least_tail, 1 - self.least_tail)
             points[:, index] = np.array(law.computeQuantile(ot.Point(levels)))[:, 0]
         return points
+
+    def inverse_slopes(self, standard_points: Array) -> Array:
+        """dx/dt, (n, d). Zero where dt/dx is."""
+        return 1 / _divisors(self.slopes(self.inverse(standard_points)))
 
     def standardise(self, runs: Runs) -> Runs:
         """The runs in standard coordinates."""
@@ -84,14 +88,14 @@ class StandardCoordinates(SmoothMap):
 
     def standard_gradients(self, runs: Runs) -> Array:
         """The gradients of physical runs, moved by the chain rule."""
-        slopes = self.slopes(runs.points) if len(self.logged) + len(self.scored) else self.factors
-        return runs.gradients / np.where(slopes > 0, slopes, np.inf)[..., None, :]
+        slopes = self.slopes(runs.points) if self._is_warped else self.factors
+        return runs.gradients / _divisors(slopes)[..., None, :]
 
     def native(self) -> ot.Function:
         dimension = len(self.factors)
         linear = ot.Matrix(np.diag(self.factors).tolist())
         affine = ot.Function(ot.LinearFunction(self.centres.tolist(), [0.0] * dimension, linear))
-        if not len(self.logged) + len(self.scored):
+        if not self._is_warped:
             return affine
         warps = {
             index: symbolic_function(["x"], ["log(x-origin)"], {"origin": origin})
@@ -99,10 +103,24 @@ class StandardCoordinates(SmoothMap):
         }
         for index, law in zip(self.scored, self.scored_laws, strict=True):
             warps[index] = _native_score(law)
-        picks = [AffineMap(row[None], np.zeros(1)).native() for row in np.eye(dimension)]
-        for index, warp in warps.items():
-            picks[index] = ot.Function(ot.ComposedFunction(warp, picks[index]))
-        return ot.Function(ot.ComposedFunction(affine, ot.AggregatedFunction(picks)))
+        return ot.Function(ot.ComposedFunction(affine, _componentwise(warps, dimension)))
+
+    def native_inverse(self) -> ot.Function:
+        """`inverse`, made of OpenTURNS objects alone."""
+        affine = AffineMap(np.diag(1 / _divisors(self.factors)), self.centres).native()
+        if not self._is_warped:
+            return affine
+        warps = {
+            index: symbolic_function(["h"], ["exp(h)+origin"], {"origin": origin})
+            for index, origin in zip(self.logged, self.origins, strict=True)
+        }
+        for index, law in zip(self.scored, self.scored_laws, strict=True):
+            warps[index] = ot.Function(ot.DistributionTransformation(ot.Normal(), law))
+        return ot.Function(ot.ComposedFunction(_componentwise(warps, len(self.factors)), affine))
+
+    @property
+    def _is_warped(self) -> bool:
+        return len(self.logged) + len(self.scored) > 0
 
     @cached_property
     def _least_heights(self) -> Array:
@@ -116,8 +134,8 @@ def standard_coordinates(distribution: ot.Distribution, points: Array) -> Standa
     """The coordinates of a law. On a grid, the points also limit each input's degree."""
     indices = range(distribution.getDimension())
     marginals = [standard_marginal(distribution.getMarginal(index)) for index in indices]
-    centres, spreads = np.stack([marginal.jacobi for marginal in marginals], axis=2)
-    limits = np.minimum([marginal.degree_limit for marginal in marginals], _grid_limits(points))
+    recurrences = Recurrences.joined([marginal.recurrences for marginal in marginals])
+    limits = np.minimum(recurrences.degree_limits, _grid_limits(points))
     origins = {i: m.origin for i, m in enumerate(marginals) if m.origin is not None}
     laws = {i: m.scored_law for i, m in enumerate(marginals) if m.scored_law is not None}
     return StandardCoordinates(
@@ -127,7 +145,7 @@ def standard_coordinates(distribution: ot.Distribution, points: Array) -> Standa
         np.array(list(origins.values()), float),
         np.array(list(laws), np.intp),
         tuple(laws.values()),
-        Recurrences(centres, spreads, limits),
+        replace(recurrences, degree_limits=limits),
     )
 
 
@@ -138,6 +156,19 @@ def _grid_limits(points: Array) -> Indices:
     levels = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
     distinct = len(sample) if levels.max() == len(sample) else len(np.unique(sample, axis=0))
     return np.where(2 * levels <= distinct, np.maximum(levels - 1, 1), MAX_DEGREE)
+
+
+def _divisors(slopes: Array) -> Array:
+    """Dividing by these gives zero where a slope is zero."""
+    return np.where(slopes > 0, slopes, np.inf)
+
+
+def _componentwise(warps: dict[int, ot.Function], dimension: int) -> ot.Function:
+    """The function that applies each warp to its own component, and keeps the others."""
+    picks = [AffineMap(row[None], np.zeros(1)).native() for row in np.eye(dimension)]
+    for index, warp in warps.items():
+        picks[index] = ot.Function(ot.ComposedFunction(warp, picks[index]))
+    return ot.Function(ot.AggregatedFunction(picks))
 
 
 def _native_score(law: ot.Distribution) -> ot.Function:

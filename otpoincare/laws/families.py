@@ -1,10 +1,11 @@
 """A user's own polynomial families, as recurrences in the standard coordinates."""
 
+from dataclasses import replace
+
 import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array
-from otpoincare.laws.marginals import family_jacobi, moved, standard_marginal
+from otpoincare.laws.marginals import standard_marginal
 from otpoincare.numerics.polynomials.recurrences import MAX_DEGREE, Recurrences
 
 _CLOSED_FORMS = {
@@ -25,15 +26,13 @@ def factory_recurrences(
             f"factory must have one family for each of the {like.dimension} inputs, "
             f"got {len(families)}."
         )
-    jacobis, limits = zip(*map(_recurrence, families), strict=True)
-    rows = zip(jacobis, like.centres[0], like.spreads[0], strict=True)
-    centres, spreads = np.stack([moved(*row) for row in rows], axis=2)
-    return Recurrences(centres, spreads, np.minimum(like.degree_limits, limits).clip(max=degree))
+    recurrences = Recurrences.joined([_recurrences(family) for family in families])
+    limits = np.minimum(like.degree_limits, recurrences.degree_limits).clip(max=degree)
+    return replace(recurrences.moved(like.centres[0], like.spreads[0]), degree_limits=limits)
 
 
-def _recurrence(family: ot.OrthogonalUniVariatePolynomialFamily) -> tuple[Array, int]:
-    """The recurrence and its highest degree. A family that OpenTURNS integrates is rebuilt."""
+def _recurrences(family: ot.OrthogonalUniVariatePolynomialFamily) -> Recurrences:
+    """A family that OpenTURNS might integrate numerically is built again from its law."""
     if family.getImplementation().getClassName() in _CLOSED_FORMS:
-        return family_jacobi(family), MAX_DEGREE
-    marginal = standard_marginal(family.getMeasure())
-    return marginal.jacobi, marginal.degree_limit
+        return Recurrences.of_family(family, MAX_DEGREE)
+    return standard_marginal(family.getMeasure()).recurrences

@@ -1,4 +1,4 @@
-"""A quadrature rule for any law of one variable, and the recurrence of its polynomials.
+"""A quadrature rule for a law that has no classical family, and the recurrence of its polynomials.
 
 ``ot.AdaptiveStieltjesAlgorithm`` works in physical units with absolute tolerances. It gives wrong
 polynomials at a scale of 1e-9, refuses mixed laws, and its cost soars with the degree.

@@ -17,7 +17,6 @@ LIGHT = {
     "gumbel": lambda a, s: ot.Gumbel(s, a),
     "triangular": lambda a, s: ot.Triangular(a, a + 0.3 * s, a + s),
     "weibull": lambda a, s: ot.WeibullMin(s, 1.5, a),
-    "gamma": lambda a, s: ot.Gamma(2.0, 1 / s, a),
     "kernel": lambda a, s: ot.KernelMixture(ot.Normal(), [0.5 * s], ot.Sample(a + s * DRAWS)),
     "histogram": lambda a, s: ot.Histogram(a, [s, 2 * s, 0.7 * s], [1 / s, 0.2 / s, 2 / s]),
     "mixture": lambda a, s: ot.Mixture([ot.Normal(a, s), ot.Normal(a + 4 * s, s / 2)]),
@@ -62,11 +61,55 @@ def test_polynomials_are_orthonormal_up_to_the_degree_limit(name, scale):
     assert gram_error(coordinates, *fine_rule(law)) < 1e-4
 
 
-@pytest.mark.parametrize("shapes", [(0.3, 0.5), (2.0, 2.5)])
-def test_beta_polynomials_are_jacobi_polynomials(shapes):
-    nodes, weights = special.roots_jacobi(30, shapes[1] - 1, shapes[0] - 1)
-    coordinates = coordinates_of(ot.Beta(*shapes, -1.0, 1.0))
-    assert gram_error(coordinates, nodes[:, None], weights / weights.sum(), 20) < 1e-7
+@pytest.mark.parametrize(("place", "size"), SCALES)
+@pytest.mark.parametrize("shapes", [(0.3, 0.5), (0.3, 0.7), (2.0, 2.5), (0.5, 0.5)])
+def test_beta_polynomials_are_jacobi_polynomials(shapes, place, size):
+    with np.errstate(invalid="ignore"):  # SciPy works out a branch that it does not use.
+        nodes, weights = special.roots_jacobi(30, shapes[1] - 1, shapes[0] - 1)
+    bounds = place - size, place + size
+    law = ot.Arcsine(*bounds) if shapes == (0.5, 0.5) else ot.Beta(*shapes, *bounds)
+    coordinates = coordinates_of(law)
+    assert coordinates.recurrences.degree_limits[0] == 20
+    assert gram_error(coordinates, place + size * nodes[:, None], weights / weights.sum()) < 1e-7
+
+
+@pytest.mark.parametrize(("place", "size"), SCALES)
+@pytest.mark.parametrize("shape", [1.0, 2.0, 50.0])
+def test_gamma_polynomials_are_orthonormal_on_the_whole_half_line(shape, place, size):
+    nodes, weights = special.roots_genlaguerre(30, shape - 1)
+    law = ot.Exponential(1 / size, place) if shape == 1 else ot.Gamma(shape, 1 / size, place)
+    coordinates = coordinates_of(law)
+    assert coordinates.recurrences.degree_limits[0] == 10
+    assert gram_error(coordinates, place + size * nodes[:, None], weights / weights.sum()) < 1e-7
+
+
+def test_chi_square_polynomials_are_laguerre_polynomials():
+    nodes, weights = special.roots_genlaguerre(30, 1.5)
+    coordinates = coordinates_of(ot.ChiSquare(5.0))
+    assert gram_error(coordinates, 2 * nodes[:, None], weights / weights.sum(), 10) < 1e-11
+
+
+@pytest.mark.parametrize(
+    ("law", "peer", "degree"),
+    [
+        (ot.Poisson(3.0), stats.poisson(3.0), 10),
+        (ot.Poisson(400.0), stats.poisson(400.0), 10),
+        (ot.Binomial(50, 0.1), stats.binom(50, 0.1), 10),
+        (ot.Bernoulli(0.3), stats.bernoulli(0.3), 1),
+        (ot.Polya(2.5, 0.3), stats.nbinom(2.5, 0.7), 10),
+        (ot.Geometric(0.3), stats.geom(0.3), 10),
+    ],
+)
+def test_counts_have_polynomials_that_are_orthonormal_on_all_the_integers(law, peer, degree):
+    coordinates, atoms = coordinates_of(law), np.arange(1000.0)
+    assert coordinates.recurrences.degree_limits[0] == degree
+    assert (coordinates.recurrences.spreads > 0).all()
+    assert gram_error(coordinates, atoms[:, None], peer.pmf(atoms)) < 1e-10
+
+
+@pytest.mark.parametrize("law", [ot.Binomial(4, 0.0), ot.Bernoulli(1.0), ot.Geometric(1.0)])
+def test_a_count_that_cannot_vary_is_a_constant_input(law):
+    assert coordinates_of(law).factors[0] == 0
 
 
 def test_laws_with_atoms_get_their_own_polynomials():
