@@ -34,8 +34,7 @@ class LinearFeatures(FeatureSpace):
     """
 
     def fit(self, task: FeatureTask) -> Features:
-        eigenvalues, directions = active_subspace(task.runs.gradients, task.runs.weights)
-        projection = linear_map(task.recurrences, directions[:, : task.dimension])
+        eigenvalues, projection = active_features(task)
         return Features(projection, eigenvalues, "linear")
 
 
@@ -66,8 +65,13 @@ def linear_map(recurrences: Recurrences, directions: Array) -> BasisExpansion:
     return BasisExpansion(basis, directions * recurrences.spreads[0, :, None])
 
 
+def active_features(task: FeatureTask) -> tuple[Array, BasisExpansion]:
+    """The eigenvalues of E[∇u ∇uᵀ], and the projections on its m leading eigenvectors."""
+    eigenvalues, directions = active_subspace(task.runs.gradients, task.runs.weights)
+    return eigenvalues, linear_map(task.recurrences, directions[:, : task.dimension])
+
+
 def active_coefficients(task: FeatureTask, size: int) -> Array:
     """The active subspace in a polynomial basis of this size that starts with the linear terms."""
-    _, directions = active_subspace(task.runs.gradients, task.runs.weights)
-    coefficients = linear_map(task.recurrences, directions[:, : task.dimension]).coefficients
+    coefficients = active_features(task)[1].coefficients
     return np.pad(coefficients, ((0, size - len(coefficients)), (0, 0)))

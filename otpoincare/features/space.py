@@ -116,7 +116,7 @@ class FeatureSpace(ABC):
         return 0
 
     def refinements(self) -> tuple[str, ...]:
-        """The refinements that this space supports."""
+        """Those that this space supports. "Joint" needs `fit` to give a `BasisExpansion`."""
         return REFINEMENTS
 
     def effective_refinement(self, name: str) -> str:

@@ -17,7 +17,7 @@ from otpoincare.core.limits import check_terms
 from otpoincare.core.runs import Runs
 from otpoincare.numerics.cholesky import Cholesky, subtract_gram
 from otpoincare.numerics.levenberg_marquardt import DampingSearch
-from otpoincare.poincare.loss import orthonormal_axes, project_off, run_energies, squared_lengths
+from otpoincare.poincare.loss import orthonormal_axes, project_off, squared_lengths, total_energy
 from otpoincare.poincare.tabulation import Tabulation
 
 _SEARCH = DampingSearch(factor=8.0, least=1e-10, trials=12)
@@ -53,7 +53,7 @@ def minimise_loss(
     check_terms(coefficients.size, f"Refining {coefficients.shape[1]} features together")
     runs, stiffness = tabulation.runs, tabulation.basis.stiffness()
     term_scales = stiffness.diagonal() * tabulation.basis.roughness()
-    floor = _EXACT * float(runs.weights @ run_energies(runs))
+    floor = _EXACT * total_energy(runs)
     coefficients = _orthonormalised(coefficients, stiffness @ coefficients)
     loss, damping = tabulation.loss(coefficients), 1e-4
     for _ in range(steps):

@@ -51,6 +51,11 @@ def gradient_energy(runs: Runs) -> float:
     return float(runs.gradient_weights @ run_energies(runs))
 
 
+def total_energy(runs: Runs) -> float:
+    """Σ weight ‖∇u‖², with the weights as they stand: the summed loss of constant features."""
+    return float(runs.weights @ run_energies(runs))
+
+
 def relative_loss(features: SmoothMap, runs: Runs) -> float:
     """J(g) / E ‖∇u‖²; zero for a constant model, and NaN without gradients."""
     if not runs.has_gradient.any():

@@ -5,7 +5,7 @@ from itertools import chain, combinations, islice
 
 from otpoincare.core.arrays import Array
 from otpoincare.poincare.descent import minimise_loss
-from otpoincare.poincare.loss import gradient_energy
+from otpoincare.poincare.loss import total_energy
 from otpoincare.poincare.surrogate import Surrogate
 
 #: Restarts stop when they have cost as much as one descent with this many unknowns.
@@ -14,7 +14,7 @@ _MAX_RESTARTS = 14
 _EXACT = 1e-20
 
 
-def scout(
+def short_descents(
     surrogate: Surrogate, guesses: Sequence[Array], least: int = 1
 ) -> list[tuple[float, Array]]:
     """Losses and coefficients after a short descent from each start, best first.
@@ -23,7 +23,7 @@ def scout(
     many as are cheap, but `least` in any case.
     """
     tabulation = surrogate.tabulation
-    exact = _EXACT * gradient_energy(tabulation.runs) * tabulation.runs.weights.sum()
+    exact = _EXACT * total_energy(tabulation.runs)
     restarts = min(int((_RESTART_UNKNOWNS / guesses[0].size) ** 2), _MAX_RESTARTS)
     starts = chain(guesses, _eigenvector_sets(surrogate, guesses[0].shape[1]))
     outcomes = []
@@ -38,8 +38,8 @@ def scout(
 def deepest_minimum(surrogate: Surrogate, guesses: Sequence[Array]) -> Array:
     """The lowest minimum of J found from the guesses (K, m) and other starts."""
     tabulation = surrogate.tabulation
-    leaders = scout(surrogate, guesses, least=len(guesses) + 2)[:2]
-    rivals = [minimise_loss(tabulation, start, steps=40, tolerance=1e-3) for _, start in leaders]
+    best = short_descents(surrogate, guesses, least=len(guesses) + 2)[:2]
+    rivals = [minimise_loss(tabulation, start, steps=40, tolerance=1e-3) for _, start in best]
     return minimise_loss(tabulation, min(rivals, key=tabulation.loss), steps=60)
 
 

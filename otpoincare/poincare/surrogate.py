@@ -20,7 +20,7 @@ from otpoincare.core.basis import BasisTable
 from otpoincare.core.runs import Runs
 from otpoincare.numerics.cholesky import subtract_gram
 from otpoincare.poincare.eigensolve import Stiffness, lowest_eigenpairs
-from otpoincare.poincare.loss import orthonormal_axes, project_off, run_energies, squared_lengths
+from otpoincare.poincare.loss import orthonormal_axes, project_off, squared_lengths, total_energy
 from otpoincare.poincare.subspace import with_fixed_signs
 from otpoincare.poincare.tabulation import Tabulation
 
@@ -125,9 +125,8 @@ class Surrogate:
     def _round_off_level(self) -> float:
         """The scale below which H is noise, as when earlier features already explain ∇u."""
         runs = self.tabulation.runs
-        energy = float(runs.weights @ run_energies(runs))
         # With one input every feature is exact, and H is nothing but round-off.
-        return energy * (1e3 if runs.dimension == 1 else 1e-12) or 1.0
+        return total_energy(runs) * (1e3 if runs.dimension == 1 else 1e-12) or 1.0
 
     def _penalty_weight(self) -> float:
         runs = self.tabulation.runs

@@ -7,12 +7,12 @@ import numpy as np
 from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.folds import assign_folds
-from otpoincare.features.linear import LinearFeatures
+from otpoincare.features.linear import active_features
 from otpoincare.features.polynomial.margin import Margin, largest
 from otpoincare.features.polynomial.starts import additive_start, equation_count, nonlinear_start
 from otpoincare.features.space import Features, FeatureSpace, FeatureTask, JointStart, fit_expansion
 from otpoincare.poincare.descent import minimise_loss, residual_correlations, split_gradients
-from otpoincare.poincare.loss import gradient_energy
+from otpoincare.poincare.loss import total_energy
 from otpoincare.poincare.tabulation import Tabulation
 
 _DESCRIPTION = "adaptive polynomial"
@@ -48,29 +48,23 @@ class AdaptivePolynomialFeatures(FeatureSpace):
     """
 
     def fit(self, task: FeatureTask) -> Features:
-        linear = LinearFeatures().fit(task)
-        assert isinstance(linear.map, BasisExpansion)
-        expansion = _grow(replace(task, runs=task.runs.thinned(_MAX_RUNS)), linear.map)
+        eigenvalues, linear = active_features(task)
+        expansion = _grow(replace(task, runs=task.runs.thinned(_MAX_RUNS)), linear)
         description = f"{_DESCRIPTION}, {expansion.describe()}"
         if not task.refine:
             features = fit_expansion(task, expansion.basis, description)
-            return replace(features, eigenvalues=linear.eigenvalues)
+            return replace(features, eigenvalues=eigenvalues)
         coefficients = minimise_loss(
             task.tabulate(expansion.basis), expansion.coefficients, steps=10
         )
-        return Features(
-            BasisExpansion(expansion.basis, coefficients), linear.eigenvalues, description
-        )
+        return Features(BasisExpansion(expansion.basis, coefficients), eigenvalues, description)
 
     def joint_starts(self, task: FeatureTask) -> list[JointStart]:
-        linear = replace(LinearFeatures().fit(task), description=_DESCRIPTION)
+        eigenvalues, linear = active_features(task)
         growth = np.ones((task.dimension, task.runs.dimension), bool)
-        maps = (
-            linear.map,
-            nonlinear_start(task),
-            additive_start(task) if task.is_guessed else None,
-        )
-        return [JointStart(replace(linear, map=start), growth=growth) for start in maps if start]
+        maps = (linear, nonlinear_start(task), additive_start(task) if task.is_guessed else None)
+        starts = [Features(start, eigenvalues, _DESCRIPTION) for start in maps if start]
+        return [JointStart(start, growth=growth) for start in starts]
 
 
 def _grow(task: FeatureTask, linear: BasisExpansion) -> BasisExpansion:
@@ -80,7 +74,7 @@ def _grow(task: FeatureTask, linear: BasisExpansion) -> BasisExpansion:
         return linear
     training = replace(task, runs=task.runs.take(~is_held))
     held_out = task.runs.take(is_held)
-    exact = _EXACT * gradient_energy(held_out) * held_out.weights.sum()
+    exact = _EXACT * total_energy(held_out)
     unknowns = max(_MAX_UNKNOWNS, 5 * task.runs.dimension * task.dimension)
     limit = int(min(unknowns, 0.6 * equation_count(training)) / task.dimension)
 

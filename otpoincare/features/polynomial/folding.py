@@ -13,7 +13,7 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisTable
 from otpoincare.core.runs import Runs
 from otpoincare.poincare.descent import split_gradients
-from otpoincare.poincare.loss import gradient_energy
+from otpoincare.poincare.loss import total_energy
 from otpoincare.poincare.tabulation import Tabulation
 
 #: Features are taken to fold when they are this many times steeper than a rival ...
@@ -31,7 +31,7 @@ def steepness(tabulation: Tabulation, coefficients: Array) -> float:
 def unfolded_losses(rivals: list[tuple[float, float]], runs: Runs) -> Array:
     """From the loss and steepness of each rival: its loss, or infinity if it seems to fold."""
     losses, steepnesses = np.transpose(rivals)
-    is_good = losses <= _GOOD_LOSS * gradient_energy(runs) * runs.weights.sum()
+    is_good = losses <= _GOOD_LOSS * total_energy(runs)
     return np.where(
         steepnesses <= _STEEP * steepnesses[is_good].min(initial=np.inf), losses, np.inf
     )

@@ -20,8 +20,8 @@ from otpoincare.numerics.polynomials.index_sets import (
     hyperbolic_size,
 )
 from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
-from otpoincare.poincare.loss import gradient_energy
-from otpoincare.poincare.restarts import scout
+from otpoincare.poincare.loss import total_energy
+from otpoincare.poincare.restarts import short_descents
 from otpoincare.poincare.surrogate import Surrogate
 
 _MAX_RUNS = 500
@@ -44,18 +44,18 @@ def equation_count(task: FeatureTask) -> int:
 def nonlinear_start(task: FeatureTask) -> BasisExpansion | None:
     """The small polynomial features of least J for their size, if the runs can determine any."""
     task = replace(task, runs=task.runs.thinned(_MAX_RUNS))
-    equations, exact = equation_count(task), _EXACT * gradient_energy(task.runs)
+    equations, exact = equation_count(task), _EXACT * total_energy(task.runs)
     best, least = None, np.inf
     for exponents in _small_sets(task, equations):
         basis = PolynomialBasis.within_limits(task.recurrences, exponents)
         surrogate = Surrogate.build(task.tabulate(basis))
         unknowns = len(basis) * task.dimension
         guesses = [surrogate.greedy(task.dimension)[1], active_coefficients(task, len(basis))]
-        loss, coefficients = scout(surrogate, guesses)[0]
+        loss, coefficients = short_descents(surrogate, guesses)[0]
         score = loss / (1 - unknowns / equations) ** 2  # Generalised cross-validation.
         if score < least:
             best, least = BasisExpansion(basis, coefficients), score
-        if loss <= exact * task.runs.weights.sum():
+        if loss <= exact:
             break
     return best
 

@@ -1,7 +1,7 @@
 """Sums of many products of polynomials at many points, without forming the products.
 
-Each term is split into its factor of highest degree and the rest, its stem. Stems have low degrees
-and are widely shared, so that Σ c Φ = Σ_factor factor × (Σ_stem c stem) is one sparse product
+Each term is split into its factor of highest degree and the rest, its cofactor. Cofactors have low
+degrees and are widely shared, so that Σ c Φ = Σ factor × (Σ c cofactor) is one sparse product
 between two tables that are several times smaller than Φ.
 """
 
@@ -20,8 +20,11 @@ Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
-class Staircase:
+class MonicTable:
     """A table of monic polynomials: 1, then for each degree the inputs that reach it.
+
+    `Recurrences.tabulate` takes every input to the highest degree and normalises at each step,
+    which would make these sums 1.5 to 5 times slower.
 
     Attributes
     ----------
@@ -75,53 +78,53 @@ class PolynomialSum:
 
     Attributes
     ----------
-    staircase
-    stem_factors
-        The rows of the staircase to multiply, slot by slot. Stems with more factors come first.
-    stems, leaders : (K,)
-        Each term's stem, and the row of its factor of highest degree.
+    monics
+    cofactor_rows
+        The rows of the table to multiply, slot by slot. Cofactors with more factors come first.
+    cofactors, leading_rows : (K,)
+        Each term's cofactor, and the row of its factor of highest degree.
     norms : (K,)
         The ratio of each monic term to the orthonormal one.
     """
 
-    staircase: Staircase
-    stem_factors: list[Indices]
-    stems: Indices
-    leaders: Indices
+    monics: MonicTable
+    cofactor_rows: list[Indices]
+    cofactors: Indices
+    leading_rows: Indices
     norms: Array
 
     @classmethod
     def build(cls, recurrences: Recurrences, exponents: Exponents) -> Self:
         degrees = exponents.max(axis=0).astype(np.intp)
         degrees[0] = max(degrees[0], 1)
-        staircase = Staircase.build(recurrences, degrees)
+        monics = MonicTable.build(recurrences, degrees)
         inputs = np.arange(len(degrees))
         slots = max(np.count_nonzero(exponents, axis=1).max(), 2)
-        rows = np.pad(staircase.rows[exponents, inputs], ((0, 0), (1, 0)))
+        rows = np.pad(monics.rows[exponents, inputs], ((0, 0), (1, 0)))
         factors = np.sort(rows, axis=1)[:, : -slots - 1 : -1]
-        leaders, rest = factors[:, 0], np.ascontiguousarray(factors[:, 1:])
-        firsts, stems = distinct_rows(rest.view(np.uint8))
+        leading_rows, rest = factors[:, 0], np.ascontiguousarray(factors[:, 1:])
+        firsts, cofactors = distinct_rows(rest.view(np.uint8))
         order = np.argsort(-np.count_nonzero(rest[firsts], axis=1), kind="stable")
         first, *others = rest[firsts[order]].T
-        stem_factors = [first, *(slot[slot > 0] for slot in others)]
-        norms = staircase.norms[exponents, inputs].prod(axis=1)
-        return cls(staircase, stem_factors, np.argsort(order)[stems], leaders, norms)
+        cofactor_rows = [first, *(slot[slot > 0] for slot in others)]
+        norms = monics.norms[exponents, inputs].prod(axis=1)
+        return cls(monics, cofactor_rows, np.argsort(order)[cofactors], leading_rows, norms)
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The numbers of factors and of stems."""
-        return len(self.staircase), len(self.stem_factors[0])
+        """The numbers of factors and of cofactors."""
+        return len(self.monics), len(self.cofactor_rows[0])
 
     def cost(self, outputs: int) -> int:
         """About how many elementwise operations a point takes."""
-        products = len(self.stems) + 2 * min(self.shape)
-        return outputs * products + 2 * sum(map(len, self.stem_factors))
+        products = len(self.cofactors) + 2 * min(self.shape)
+        return outputs * products + 2 * sum(map(len, self.cofactor_rows))
 
     def values(self, points: Array, coefficients: Array) -> Array:
         """The sums (n, m) with coefficients (K, m)."""
         # The product runs over the longer table, and leaves the shorter one for each output.
         kept, summed = sorted(self.shape)
-        rows, columns = self._short_first(self.leaders, self.stems)
+        rows, columns = self._short_first(self.leading_rows, self.cofactors)
         outputs = np.arange(coefficients.shape[1])
         places = np.add.outer(rows, kept * outputs).ravel(), columns.repeat(len(outputs))
         entries = (coefficients / self.norms[:, None]).ravel()
@@ -129,13 +132,13 @@ class PolynomialSum:
         return by_chunks(partial(self._values, matrix), points, kept + summed, 2 * CACHE_SIZE)
 
     def _values(self, matrix: scipy.sparse.csr_array, points: Array) -> Array:
-        table = self.staircase.tabulate(points)
-        stems = table.take(self.stem_factors[0], axis=0)
-        for rows in self.stem_factors[1:]:
-            stems[: len(rows)] *= table.take(rows, axis=0)
-        short, long = self._short_first(table, stems)
+        table = self.monics.tabulate(points)
+        cofactors = table.take(self.cofactor_rows[0], axis=0)
+        for rows in self.cofactor_rows[1:]:
+            cofactors[: len(rows)] *= table.take(rows, axis=0)
+        short, long = self._short_first(table, cofactors)
         return np.einsum("mkn,kn->mn", (matrix @ long).reshape(-1, *short.shape), short).T
 
-    def _short_first(self, of_factors: Part, of_stems: Part) -> tuple[Part, Part]:
-        factors, stems = self.shape
-        return (of_factors, of_stems) if factors <= stems else (of_stems, of_factors)
+    def _short_first(self, of_factors: Part, of_cofactors: Part) -> tuple[Part, Part]:
+        factors, cofactors = self.shape
+        return (of_factors, of_cofactors) if factors <= cofactors else (of_cofactors, of_factors)

@@ -1,7 +1,7 @@
 """Products of Legendre polynomials up to a total degree."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from math import comb
 
 import numpy as np
@@ -23,12 +23,10 @@ class LegendreBasis:
     def size(self) -> int:
         return comb(self.dimension + self.degree, self.degree)
 
-    @cached_property
+    @property
     def polynomials(self) -> PolynomialBasis:
         """The terms, the constant first."""
-        enumeration = ot.LinearEnumerateFunction(self.dimension)
-        exponents = np.array([list(enumeration(rank)) for rank in range(self.size)], np.uint8)
-        return PolynomialBasis(Recurrences.legendre(self.dimension), exponents)
+        return _leading_polynomials(self.dimension, self.size)
 
     @property
     def degrees(self) -> Array:
@@ -46,3 +44,11 @@ class LegendreBasis:
 
     def native(self) -> ot.OrthogonalProductPolynomialFactory:
         return ot.OrthogonalProductPolynomialFactory([ot.LegendreFactory()] * self.dimension)
+
+
+@lru_cache(maxsize=32)
+def _leading_polynomials(dimension: int, size: int) -> PolynomialBasis:
+    """Folds and posterior draws share one basis, and so its plans of evaluation."""
+    enumeration = ot.LinearEnumerateFunction(dimension)
+    exponents = np.array([list(enumeration(rank)) for rank in range(size)], np.uint8)
+    return PolynomialBasis(Recurrences.legendre(dimension), exponents)

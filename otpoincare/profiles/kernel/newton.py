@@ -16,28 +16,28 @@ def descend(trial: Trial, solves: int) -> Trial:
     This needs a handful of factorisations where a quasi-Newton method needs dozens. The
     information misjudges the curvature where the model is wrong, so each step rescales it.
     """
-    family, radius, stiffness = trial.family, 1.0, 1.0
+    family, radius, correction = trial.family, 1.0, 1.0
     for _ in range(solves):
         gradient, curvature = trial.derivatives
         low = np.maximum(family.low - trial.parameters, -radius * family.reach)
         high = np.minimum(family.high - trial.parameters, radius * family.reach)
-        step, promise = _newton_step(gradient, stiffness * curvature, low, high)
-        if promise < _NEGLIGIBLE:
+        step, predicted = _newton_step(gradient, correction * curvature, low, high)
+        if predicted < _NEGLIGIBLE:
             break
         moved = trial.at(family.advance(trial.parameters, step))
         gain = trial.cost - moved.cost
-        if gain < 0.25 * promise:
+        if gain < 0.25 * predicted:
             radius = 0.4 * np.abs(step / family.reach).max()
-        elif gain > 0.6 * promise:
+        elif gain > 0.6 * predicted:
             radius = min(2 * radius, 1.0)
-        stiffness = np.clip(stiffness * np.clip(2 - gain / promise, 0.5, 2), 0.2, 2)
+        correction = np.clip(correction * np.clip(2 - gain / predicted, 0.5, 2), 0.2, 2)
         if gain > 0:
             trial = moved
     return trial
 
 
 def _newton_step(gradient: Array, curvature: Array, low: Array, high: Array) -> tuple[Array, float]:
-    """The minimiser of a quadratic in a box, and the fall that it promises."""
+    """The minimiser of a quadratic in a box, and the fall that it predicts."""
     eigenvalues, vectors = np.linalg.eigh(curvature)
     roots = np.sqrt(np.maximum(eigenvalues, 1e-3))
     target = -(gradient @ vectors) / roots
