@@ -102,7 +102,7 @@ class StandardCoordinates(SmoothMap):
             for index, origin in zip(self.logged, self.origins, strict=True)
         }
         for index, law in zip(self.scored, self.scored_laws, strict=True):
-            warps[index] = _native_score(law)
+            warps[index] = _native_transport(law, ot.Normal())
         return ot.Function(ot.ComposedFunction(affine, _componentwise(warps, dimension)))
 
     def native_inverse(self) -> ot.Function:
@@ -115,7 +115,7 @@ class StandardCoordinates(SmoothMap):
             for index, origin in zip(self.logged, self.origins, strict=True)
         }
         for index, law in zip(self.scored, self.scored_laws, strict=True):
-            warps[index] = ot.Function(ot.DistributionTransformation(ot.Normal(), law))
+            warps[index] = _native_transport(ot.Normal(), law)
         return ot.Function(ot.ComposedFunction(_componentwise(warps, len(self.factors)), affine))
 
     @property
@@ -171,13 +171,17 @@ def _componentwise(warps: dict[int, ot.Function], dimension: int) -> ot.Function
     return ot.Function(ot.AggregatedFunction(picks))
 
 
-def _native_score(law: ot.Distribution) -> ot.Function:
-    """``ot.DistributionTransformation`` would difference a Student law with an absolute step."""
-    evaluation = ot.MarginalTransformationEvaluation([law], [ot.Normal()])
-    score = ot.Function(evaluation)
-    score.setGradient(ot.MarginalTransformationGradient(evaluation))
-    score.setHessian(ot.MarginalTransformationHessian(evaluation))
-    return score
+def _native_transport(source: ot.Distribution, target: ot.Distribution) -> ot.Function:
+    """The increasing map from one law to another.
+
+    On a Student law, ``ot.DistributionTransformation`` takes differences with an absolute step,
+    and in OpenTURNS 1.27 it has wrong values too.
+    """
+    evaluation = ot.MarginalTransformationEvaluation([source], [target])
+    transport = ot.Function(evaluation)
+    transport.setGradient(ot.MarginalTransformationGradient(evaluation))
+    transport.setHessian(ot.MarginalTransformationHessian(evaluation))
+    return transport
 
 
 def _normal_scores(law: ot.Distribution, column: Array, least_tail: float) -> Array:

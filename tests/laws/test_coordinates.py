@@ -140,8 +140,10 @@ def test_slopes_inverse_and_native_form_agree_with_the_map(place, size, differen
     np.testing.assert_allclose(native(points), values, atol=1e-9)
     gradients = np.array([np.array(native.gradient(point)).T for point in points])
     np.testing.assert_allclose(size * gradients, size * jacobians, atol=1e-7)
-    restored = np.array(coordinates.native_inverse()(values))
-    np.testing.assert_allclose(restored / size, points / size, atol=1e-8)
+    inverse = coordinates.native_inverse()
+    np.testing.assert_allclose(np.array(inverse(values)) / size, points / size, atol=1e-8)
+    inverse_gradients = np.array([np.array(inverse.gradient(value)).T for value in values])
+    np.testing.assert_allclose(inverse_gradients @ jacobians, [np.eye(7)] * 4, atol=1e-7)
     np.testing.assert_allclose(coordinates.inverse_slopes(values) * coordinates.slopes(points), 1)
 
 
