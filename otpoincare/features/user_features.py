@@ -22,6 +22,7 @@ from otpoincare.features.space import (
     fit_expansion,
 )
 from otpoincare.features.user_basis import UserBasis
+from otpoincare.poincare.loss import orthonormal_axes
 
 _log = logging.getLogger(__name__)
 
@@ -186,14 +187,4 @@ def _moments(basis: UserBasis, runs: Runs) -> tuple[Array, Array]:
 
 def _independent_columns(unit: Array) -> Indices:
     """Gram-Schmidt in order, so that of two equal terms the first stays."""
-    axes = np.zeros((len(unit), len(unit)))
-    kept: list[int] = []
-    for position, column in enumerate(unit.T):
-        earlier = axes[: len(kept)]
-        for _ in range(2):
-            column = column - (earlier @ column) @ earlier
-        length = np.linalg.norm(column)
-        if length > _DEPENDENT:
-            axes[len(kept)] = column / length
-            kept.append(position)
-    return np.array(kept, np.intp)
+    return np.flatnonzero(orthonormal_axes(unit.T[None], _DEPENDENT)[0].any(axis=1))

@@ -20,10 +20,10 @@ def project_off(vectors: Array, axes: Array) -> Array:
     return vectors - (vectors @ axes.mT) @ axes
 
 
-def orthonormal_axes(jacobians: Array) -> Array:
+def orthonormal_axes(jacobians: Array, tolerance: float = _RANK_TOLERANCE) -> Array:
     """Gram-Schmidt on the rows of each Jacobian (n, m, d). Dependent rows become zero."""
     axes = np.zeros(jacobians.shape)
-    floors = _RANK_TOLERANCE**2 * squared_lengths(jacobians)
+    floors = tolerance**2 * squared_lengths(jacobians)
     for feature in range(jacobians.shape[1]):
         row = jacobians[:, feature, None]
         if feature:
