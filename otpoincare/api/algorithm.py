@@ -16,7 +16,7 @@ from otpoincare.api.sources import ModelRuns, Path, StoredRuns
 from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.campaign import read_campaign
-from otpoincare.data.consistency import check_gradients
+from otpoincare.selection.screening.screen import Screening
 from otpoincare.selection.search import Selection
 
 _log = logging.getLogger(__name__)
@@ -94,6 +94,7 @@ class PoincareAlgorithm(Configurable):
         super().__init__(len(source.input_names))
         self._source = source
         self._checks_gradients = True
+        self._checks_values = True
         self._checkpoint: Path | None = None
         self._result: PoincareResult | None = None
 
@@ -107,12 +108,27 @@ class PoincareAlgorithm(Configurable):
         return self._settings.profile
 
     def setCheckGradients(self, check: bool) -> None:
-        """Set whether gradients that contradict the values are refused. By default they are."""
+        """Set whether gradients are checked against the values, as they are by default.
+
+        The check refuses a wrong sign, layout or unit, corrects a constant factor on a column, and
+        leaves out wild gradients. False says that the gradients are right.
+        """
         self._checks_gradients = bool(check)
 
     def getCheckGradients(self) -> bool:
         """Return whether gradients are checked against the values."""
         return self._checks_gradients
+
+    def setCheckValues(self, check: bool) -> None:
+        """Set whether a value that the other runs contradict marks a failed run, as by default.
+
+        False says that the values are right, however extreme.
+        """
+        self._checks_values = bool(check)
+
+    def getCheckValues(self) -> bool:
+        """Return whether wild values are looked for."""
+        return self._checks_values
 
     def setCheckpointPath(self, path: Path | None) -> None:
         """Write each model run to this file as it finishes, and resume from it."""
@@ -169,9 +185,7 @@ class PoincareAlgorithm(Configurable):
     def _fit(self, monitor: Monitor, start: float, end: float) -> PoincareResult:
         campaign = self._source.campaign(self._weights, self._drops_failed_runs)
         with one_blas_thread():
-            prepared = Preparation.build(campaign, self._source.distribution)
-            if self._checks_gradients:
-                check_gradients(campaign.runs, campaign.input_names, campaign.output_names)
+            prepared = self._screened(Preparation.build(campaign, self._source.distribution))
             context = prepared.context(self._executor, monitor.should_stop)
             selection = Selection(prepared.standard_runs(), self._settings, context)
             model, validation = selection.fit(monitor.phase(start, end), prepared.probes)
@@ -182,6 +196,18 @@ class PoincareAlgorithm(Configurable):
             model.uncertainty,
             validation or pending,
         )
+
+    def _screened(self, prepared: Preparation) -> Preparation:
+        # A fit with every setting given takes less time than the kriging of the screening.
+        has_choices = any(setting is None for setting in vars(self._settings).values())
+        screening = Screening(
+            self._checks_values, self._checks_gradients, self._drops_failed_runs, has_choices
+        )
+        campaign = screening.apply(prepared.campaign, prepared.coordinates)
+        if len(campaign.runs) < len(prepared.campaign.runs):
+            # An inferred law must not depend on the dropped runs.
+            return Preparation.build(campaign, self._source.distribution)
+        return replace(prepared, campaign=campaign)
 
     def _announce(self) -> None:
         for note in self.getResult()._known_warnings():

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from otpoincare.core.arrays import Array, Indices, Mask
+from otpoincare.core.folds import assign_folds
 from otpoincare.core.record import Record
 
 
@@ -56,6 +58,28 @@ class Runs(Record):
         if len(self) <= size:
             return self
         return self.take(np.linspace(0, len(self) - 1, size).round().astype(np.intp))
+
+    def distinct_rows(self, is_eligible: Mask, size: int) -> Indices:
+        """At most `size` eligible runs at distinct standard points, whatever their order."""
+        rows = np.flatnonzero(is_eligible)
+        ranks = assign_folds(self.points if is_eligible.all() else self.points[rows], len(self))
+        order = np.lexsort((self.values[rows, 0], ranks))
+        rows = rows[order[np.unique(ranks[order], return_index=True)[1]]]
+        return rows[np.linspace(0, len(rows) - 1, min(size, len(rows))).round().astype(np.intp)]
+
+    def copies(self, rows: Indices) -> Mask:
+        """These few runs, and those that repeat them."""
+        is_copy = np.isin(self.values[:, 0], self.values[rows, 0])
+        for field in (self.points, self.gradients):
+            cells = field.reshape(len(self), -1)
+            is_copy[is_copy] = (cdist(cells[is_copy], cells[rows], "chebyshev") == 0).any(axis=1)
+        return is_copy
+
+    def without_gradients(self, is_removed: Mask) -> Self:
+        if not is_removed.any():
+            return self
+        gradients = np.where(is_removed[:, None, None], 0.0, self.gradients)
+        return replace(self, gradients=gradients, has_gradient=self.has_gradient & ~is_removed)
 
     def take(self, rows: Indices | Mask | slice) -> Self:
         return type(self)(

@@ -1,0 +1,136 @@
+"""The screening of a campaign: which tests run, in what order, and what the user is told."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from otpoincare.core.arrays import Array, Indices, Mask
+from otpoincare.core.runs import Runs
+from otpoincare.data.campaign import Campaign
+from otpoincare.data.consistency import check_gradients
+from otpoincare.data.extremes import check_magnitude, extreme_gradients, extreme_values
+from otpoincare.data.findings import with_factors, without_gradients, without_values
+from otpoincare.laws.coordinates import StandardCoordinates
+from otpoincare.profiles.observations import evenly_spaced
+from otpoincare.selection.screening.contradictions import (
+    contradicted_gradients,
+    contradicted_values,
+)
+from otpoincare.selection.screening.factors import learn_factors
+from otpoincare.selection.screening.pilot import Excerpt, Pilot
+
+#: Fewer runs than this cannot contradict one another under kriging.
+_LEAST_RUNS = 12
+#: The runs and the outputs that kriging looks at.
+_MAX_RUNS, _MAX_OUTPUTS = 1000, 10
+#: Outputs share a factor if their estimates of it differ by less than this share.
+_AGREEMENT = 0.01
+_CAP = 1e290
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What is checked before the fit.
+
+    Attributes
+    ----------
+    checks_values, checks_gradients
+        False where the user vouches for them.
+    drops_failed_runs
+        Whether a run with a wild value is dropped or refused.
+    uses_kriging
+        False keeps to the tests that need no fit.
+    """
+
+    checks_values: bool = True
+    checks_gradients: bool = True
+    drops_failed_runs: bool = False
+    uses_kriging: bool = True
+
+    def apply(self, campaign: Campaign, coordinates: StandardCoordinates) -> Campaign:
+        """The campaign without its wild values and gradients, and with its columns corrected."""
+        runs = _standardised(campaign, coordinates)
+        if self.checks_values:
+            campaign, runs = self._screen_values(campaign, runs)
+        check_magnitude(runs.values, "outputSample", campaign.rows)
+        if not (self.checks_gradients and runs.has_gradient.any()):
+            check_magnitude(runs.gradients, "gradientSample", campaign.rows)
+            return campaign
+        outputs = range(runs.output_dimension)
+        is_wild = np.any([extreme_gradients(runs, output) for output in outputs], axis=0)
+        runs = runs.without_gradients(is_wild)
+        check_magnitude(runs.gradients, "gradientSample", campaign.rows)
+        physical = campaign.runs.without_gradients(is_wild)
+        check_gradients(physical, campaign.input_names, campaign.output_names)
+        if self.uses_kriging:
+            factors, is_contradicted = _krige_gradients(runs, coordinates.factors)
+            campaign, is_wild = with_factors(campaign, factors), is_wild | is_contradicted
+        return without_gradients(campaign, is_wild)
+
+    def _screen_values(self, campaign: Campaign, runs: Runs) -> tuple[Campaign, Runs]:
+        # A solver may write its failure code in the gradient too, which is then no evidence.
+        is_filled = campaign.runs.gradients[:, 0, 0] == campaign.runs.values[:, 0]
+        judged = runs.without_gradients(
+            is_filled & (np.average(is_filled, weights=runs.weights) < 0.5)
+        )
+        verdicts = [extreme_values(judged, output) for output in range(runs.output_dimension)]
+        is_wild, is_doubtful = np.stack(verdicts, axis=2)
+        rows = judged.distinct_rows(~is_wild.any(axis=1), _MAX_RUNS) if self.uses_kriging else ()
+        if len(rows) >= _LEAST_RUNS:
+            kept = np.flatnonzero(~is_wild.any(axis=1))
+            judged = judged.take(kept) if len(kept) < len(runs) else judged
+            check_magnitude(judged.values, "outputSample", campaign.rows[kept])
+            for output in _examined(runs):
+                excerpt = Excerpt.build(judged, np.searchsorted(kept, rows), output)
+                if excerpt.varies:
+                    verdict = contradicted_values(judged, output, excerpt)
+                    is_wild[kept, output] |= verdict.is_wild
+                    is_doubtful[kept, output] |= verdict.is_doubtful
+        campaign = without_values(campaign, is_wild, is_doubtful, self.drops_failed_runs)
+        return campaign, runs.take(~is_wild.any(axis=1)) if is_wild.any() else runs
+
+
+def _standardised(campaign: Campaign, coordinates: StandardCoordinates) -> Runs:
+    """Numbers are capped, so that a wild one can be measured without overflow."""
+    with np.errstate(over="ignore"):
+        runs = coordinates.standardise(campaign.runs)
+    np.clip(runs.gradients, -_CAP, _CAP, out=runs.gradients)
+    return replace(runs, values=runs.values.clip(-_CAP, _CAP))
+
+
+def _examined(runs: Runs) -> Indices:
+    return evenly_spaced(runs.output_dimension, _MAX_OUTPUTS)
+
+
+def _krige_gradients(runs: Runs, scales: Array) -> tuple[Array, Mask]:
+    """The factors (q, d) that correct the gradients, and the runs whose gradient is wild."""
+    factors = np.ones(runs.gradients.shape[1:])
+    is_wild = np.zeros(len(runs), dtype=bool)
+    rows, outputs = runs.distinct_rows(runs.has_gradient, _MAX_RUNS), _examined(runs)
+    for output in outputs:
+        rows = rows[~is_wild[rows]]
+        if len(rows) < _LEAST_RUNS:
+            break
+        excerpt = Excerpt.build(runs, rows, output)
+        if excerpt.varies and excerpt.gradients.any():
+            factors[output, excerpt.inputs], wild = _krige_output(excerpt, scales[excerpt.inputs])
+            is_wild |= runs.copies(wild)
+    # A factor that every examined output has is taken to hold for the others.
+    shared = np.median(factors[outputs], axis=0)
+    is_shared = np.ptp(factors[outputs], axis=0) < _AGREEMENT * np.abs(shared)
+    factors[np.setdiff1d(np.arange(len(factors)), outputs)] = np.where(is_shared, shared, 1.0)
+    return factors, is_wild
+
+
+def _krige_output(runs: Excerpt, scales: Array) -> tuple[Array, Indices]:
+    """Wild gradients hide a factor, so it is sought again once they are out."""
+    pilot = Pilot.fit(runs)
+    factors = learn_factors(runs, pilot, scales)
+    corrected = runs.scaled(factors)
+    wild = contradicted_gradients(
+        corrected, pilot if (factors == 1).all() else Pilot.fit(corrected)
+    )
+    if len(wild):
+        runs = runs.take(~np.isin(runs.rows, wild))
+        factors = learn_factors(runs, Pilot.fit(runs), scales)
+    return factors, wild
