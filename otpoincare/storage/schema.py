@@ -78,7 +78,9 @@ def _join_runs(points: Array, values: Array, gradients: Array, weights: Array) -
     has_gradient = np.asarray(~is_unknown.all(axis=(1, 2)))
     if is_unknown[has_gradient].any():
         raise Refusal("holds runs with only some of their derivatives. Upgrade otpoincare.")
-    return Runs(points, values, np.where(is_unknown, 0.0, gradients), has_gradient, weights)
+    if not has_gradient.all():
+        gradients = np.where(is_unknown, 0.0, gradients)
+    return Runs(points, values, gradients, has_gradient, weights)
 
 
 def _split_function(function: ot.Function) -> dict[str, Any]:

@@ -61,10 +61,12 @@ def _absorb(name: str) -> Callable[[Fields], Fields]:
 
 
 def _runs(fields: Fields) -> Fields:
-    gradients = np.where(fields["has_gradient"][:, None, None], fields["gradients"], np.nan)
-    return {name: fields[name] for name in ("points", "values", "weights")} | {
-        "gradients": gradients
-    }
+    runs = {name: fields[name] for name in ("points", "values", "gradients", "weights")}
+    if not fields["has_gradient"].all():
+        runs["gradients"] = np.where(
+            fields["has_gradient"][:, None, None], runs["gradients"], np.nan
+        )
+    return runs
 
 
 def _law(fields: Fields) -> Fields:

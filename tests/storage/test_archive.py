@@ -12,6 +12,7 @@ from scipy import stats
 
 from otpoincare.core.maps import AffineMap
 from otpoincare.core.record import Record
+from otpoincare.core.runs import Runs
 from otpoincare.storage.archive import load, save
 
 
@@ -205,6 +206,76 @@ def test_other_archives_are_refused(change, message, path):
     save(Parcel(np.ones(1)), path)
     rewrite(path, change)
     with pytest.raises(ValueError, match=message):
+        load(path, Parcel)
+
+
+def fields(manifest):
+    return manifest["objects"][0]["fields"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda f: f.pop("offset"), "invalid 'affine': field 'offset' is missing. It is damaged"),
+        (lambda f: f.update(colour=1), "field 'colour' is unknown.*a later otpoincare"),
+        (lambda f: f.update(offset="a"), r"'offset' must be an array of reals \(q\), got 'a'"),
+        (lambda f: f.update(offset=f["matrix"]), r"'offset' must be .* got float64 \(2, 3\)"),
+        (lambda f: f.update(offset={"array": "arrays/2.npy"}), r"\(5,\) where q = 2"),
+        (lambda f: f.update(offset={"object": 0}), "no number, array or earlier object"),
+        (lambda f: f.update(offset={"object": -1}), "no number, array or earlier object"),
+    ],
+)
+def test_wrong_fields_are_named(change, message, path):
+    save(Parcel((AffineMap(np.ones((2, 3)), np.ones(2)), np.ones(5))), path)
+    rewrite(path, lambda manifest, _: change(fields(manifest)))
+    with pytest.raises(ValueError, match=message):
+        load(path, Parcel)
+
+
+def test_what_could_not_be_loaded_is_not_saved(path):
+    with pytest.raises(TypeError, match=r"Parcel\.content cannot be saved: field 'offset' must be"):
+        save(Parcel(AffineMap(np.ones((2, 3)), np.ones(3))), path)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"name": "Absent"}, "class 'Absent': first import the module"),
+        ({"attributes": [["cargo", 1]]}, "does not fit the class 'Parcel'.*cargo"),
+    ],
+)
+def test_an_extension_needs_its_class(change, message, path):
+    save(Parcel(1), path)
+    rewrite(path, lambda manifest, _: fields(manifest).update(change))
+    with pytest.raises(ValueError, match=message):
+        load(path, Parcel)
+
+
+def test_a_users_subclass_of_a_map_keeps_its_class(path):
+    @dataclass(frozen=True, eq=False)
+    class Labelled(AffineMap):
+        name: str
+
+    copy = round_trip(Labelled(np.eye(2), np.ones(2), "mine"), path)
+    assert type(copy) is Labelled and copy.name == "mine"
+
+
+def test_unknown_derivatives_are_stored_as_nan(path):
+    gradients = np.array([[[1.0, 2.0]], [[0.0, 0.0]], [[0.0, 0.0]]])
+    runs = Runs(np.eye(3, 2), np.ones((3, 1)), gradients, np.array([True, False, True]), np.ones(3))
+    assert_equal(vars(round_trip(runs, path)), vars(runs))
+
+    def forget_one(manifest, members):
+        name, member = fields(manifest)["gradients"]["array"], io.BytesIO()
+        stored = np.load(io.BytesIO(members[name]))
+        assert_equal(stored[:, 0], [[1, 2], [np.nan, np.nan], [0, 0]])
+        stored[0, 0, 1] = np.nan
+        np.save(member, stored)
+        members[name] = member.getvalue()
+
+    rewrite(path, forget_one)
+    with pytest.raises(ValueError, match="only some of their derivatives"):
         load(path, Parcel)
 
 

@@ -1,6 +1,8 @@
 """The schema against the classes that it stores."""
 
 import dataclasses
+import re
+from pathlib import Path
 from typing import get_type_hints
 
 import pytest
@@ -40,3 +42,11 @@ def test_every_map_basis_and_variance_has_a_row():
     ours = {cls for cls in classes if cls.__module__.startswith("otpoincare.")}
     without_row = set(filter(dataclasses.is_dataclass, ours)) - {kind.cls for kind in KINDS}
     assert {cls.__name__ for cls in without_row} == DRAW_PARTS
+
+
+def test_the_manual_names_every_kind_and_field():
+    manual = (Path(__file__).parents[2] / "docs/storage.rst").read_text()
+    sections = dict(re.findall(r"^``(\w+)``\n((?: {4}.*\n|\n)+)", manual, re.MULTILINE))
+    assert sections.keys() == {kind.name for kind in KINDS}
+    for kind in KINDS:
+        assert not kind.fields.keys() - set(re.findall(r"``(\w+)``", sections[kind.name]))

@@ -1,0 +1,65 @@
+"""Small results to store, by file name."""
+
+import numpy as np
+import openturns as ot
+
+import otpoincare as otp
+from tests.storage.extensions import SquashedFeatures, WidenedProfile
+
+NAMES = ["load", "tilt", "width"]
+MODEL = ot.SymbolicFunction(NAMES, ["load * exp(tilt / 4) + sin(width)"])
+
+
+def runs(size, *marginals):
+    """Points, values, gradients and their law."""
+    ot.RandomGenerator.SetSeed(0)
+    law = ot.JointDistribution(marginals or [ot.Uniform(1, 2), ot.Normal(), ot.LogNormal(0, 0.3)])
+    law.setDescription(NAMES)
+    points = np.array(law.getSample(size))
+    gradients = np.array([np.ravel(MODEL.gradient(point)) for point in points])
+    return points, np.array(MODEL(points)), gradients, law
+
+
+def fit(algorithm, **settings):
+    for name, value in settings.items():
+        getattr(algorithm, f"set{name}")(value)
+    algorithm.run()
+    return algorithm.getResult()
+
+
+def fit_two_features(algorithm, space, profile, **settings):
+    fixed = {"FeatureSpace": space, "FeatureDimension": 2, "Refinement": "None", "Profile": profile}
+    return fit(algorithm, **fixed, **settings)
+
+
+def features_alone():
+    """One input becomes a normal score, one a logarithm, and one has a law that needs XML."""
+    composite = ot.CompositeDistribution(ot.SymbolicFunction("x", "2 * x + 3"), ot.Uniform())
+    points, _, gradients, law = runs(12, composite, ot.Student(3.0), ot.LogNormal(0, 1.2))
+    algorithm = otp.PoincareFeatureAlgorithm(points, gradients, law)
+    return fit(algorithm, FeatureSpace=otp.PolynomialFeatures(2), FeatureDimension=1)
+
+
+def extension():
+    return fit_two_features(otp.PoincareAlgorithm(*runs(12)), SquashedFeatures(), WidenedProfile())
+
+
+def missing_runs():
+    """A failed run, runs without a gradient, and weights."""
+    points, values, gradients, law = runs(14)
+    values[3], gradients[5:9] = np.nan, np.nan
+    return fit_two_features(
+        otp.PoincareAlgorithm(points, values, gradients, law),
+        otp.LinearFeatures(),
+        otp.KrigingProfile(),
+        DropFailedRuns=True,
+        Weights=np.linspace(1, 2, len(points)),
+    )
+
+
+def values_only():
+    points, values, _, _ = runs(12)
+    return fit(otp.PoincareAlgorithm(points, values, None))
+
+
+CASES = {case.__name__: case for case in (features_alone, extension, missing_runs, values_only)}
