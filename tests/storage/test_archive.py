@@ -2,7 +2,8 @@ import io
 import json
 import os
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import openturns as ot
@@ -13,6 +14,7 @@ from scipy import stats
 from otpoincare.core.maps import AffineMap
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
+from otpoincare.selection.study import Study
 from otpoincare.storage.archive import load, save
 
 
@@ -277,6 +279,26 @@ def test_unknown_derivatives_are_stored_as_nan(path):
     rewrite(path, forget_one)
     with pytest.raises(ValueError, match="only some of their derivatives"):
         load(path, Parcel)
+
+
+def test_optional_fields_are_written_only_when_used(path):
+    def manifest():
+        return json.loads(zipfile.ZipFile(path).read("manifest.json"))["objects"]
+
+    plain = load(Path(__file__).parent / "files/version1/missing_runs.otp", Study)
+    save(plain, path)
+    before = manifest()
+    assert not {"reduced", "notes", "run_notes"} & before[-1]["fields"].keys()
+    campaign = replace(plain.reduction.campaign, notes=("A run was wild.",))
+    reduction = replace(plain.reduction, campaign=campaign)
+    validation = replace(plain.validation, notes=("The design is a grid.",))
+    copy = round_trip(
+        replace(plain, reduction=reduction, validation=validation, reduced=plain), path
+    )
+    assert copy.reduction.campaign.notes == campaign.notes
+    assert copy.validation.notes == validation.notes
+    assert copy.reduced.reduced is None and copy.reduced.validation.notes == ()
+    assert copy.reduced.reduction.campaign.runs is copy.reduction.campaign.runs
 
 
 def test_other_files_and_kinds_are_refused(path):

@@ -1,6 +1,6 @@
 """Write the stored files of today's format: ``python -m tests.storage.write_files``.
 
-It fits `CASES`, then saves again the older files that hold a row of the schema that these lack.
+It fits `CASES`, and saves the other results of older versions again.
 Files that exist are left alone. Nothing is written if some row is still in no file: add a case.
 """
 
@@ -28,21 +28,15 @@ def rows(item):
     return {kind.cls} | rows(tuple(kind.stored(item).values())) if kind else set()
 
 
-def rows_of_result(result):
-    return rows(getattr(result, "_study", result._reduction))
-
-
 def lacking(results):
-    return {kind.cls for kind in KINDS}.difference(UNUSED, *map(rows_of_result, results))
+    roots = tuple(getattr(result, "_study", result._reduction) for result in results)
+    return {kind.cls for kind in KINDS} - UNUSED - rows(roots)
 
 
 def write(folder):
     kept = {path.stem: load(path) for path in folder.glob("*.otp")}
-    results = kept | {name: case() for name, case in CASES.items() if name not in kept}
-    for path in sorted(FILES.glob("*/*.otp"), key=lambda path: path.stat().st_size):
-        older = load(path)
-        if path.stem not in results and rows_of_result(older) & lacking(results.values()):
-            results[path.stem] = older
+    older = {path.stem: load(path) for path in sorted(FILES.glob("*/*.otp"))}
+    results = older | {name: case() for name, case in CASES.items() if name not in kept} | kept
     if missed := lacking(results.values()):
         sys.exit(f"No file holds {sorted(cls.__name__ for cls in missed)}. Add to cases.py.")
     folder.mkdir(exist_ok=True)
