@@ -36,10 +36,10 @@ class FittedProfile(SmoothMap):
         """A few words for the summary, such as ``"gradient-enhanced kriging, Matérn 5/2"``."""
 
     def native_result(self, output: int) -> Any:
-        """OpenTURNS' own result for one output, where OpenTURNS has this kind of model."""
+        """A new result of OpenTURNS for one output, whose metamodel is this profile."""
         raise ValueError(
             f"OpenTURNS has no result class for this profile ({self.describe()}). To get one, call "
-            "setProfile with KrigingProfile() or ChaosProfile()."
+            "setProfile with KrigingProfile(), ChaosProfile() or OpenTURNSProfile(fit)."
         )
 
 

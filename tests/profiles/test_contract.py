@@ -102,8 +102,13 @@ def test_native_functions_reload_without_the_package(noisy, tmp_path):
 def test_native_result_predicts_the_same(settings, noisy, unit):
     runs = replace(noisy, points=noisy.points / unit, values=noisy.values * unit)
     fit = settings.fit(replace(runs, frames=runs.frames / unit, slopes=runs.slopes * unit))
-    metamodel = fit.native_result(0).getMetaModel()
-    assert_allclose(metamodel(POINTS / unit), fit.values(POINTS / unit), atol=1e-7 * unit)
+    results = [fit.native_result(0)]
+    if isinstance(settings, KrigingProfile):
+        peer = ot.GaussianProcessRegression(results[0].getGaussianProcessFitterResult())
+        peer.run()
+        results.append(peer.getResult())
+    for metamodel in (result.getMetaModel() for result in results):
+        assert_allclose(metamodel(POINTS / unit), fit.values(POINTS / unit), atol=1e-7 * unit)
     with pytest.raises(ValueError, match="output must be"):
         fit.native_result(1)
 

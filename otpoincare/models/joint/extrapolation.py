@@ -62,13 +62,18 @@ class ExtrapolatedProfile(FittedProfile):
         return self.inner.describe()
 
     def native(self) -> ot.Function:
-        tangents = AffineMap(self.tangents.T, np.zeros(self.tangents.shape[1])).native()
-        continuation = ot.Function(ot.ComposedFunction(tangents, self.saturation.native_tails()))
-        parts = [Composition(self.inner, self.saturation).native(), continuation]
-        return ot.Function(ot.LinearCombinationFunction(parts, [1.0, 1.0]))
+        return self._extended(self.inner.native(), self.tangents)
 
     def native_result(self, output: int) -> Any:
-        return self.inner.native_result(output)
+        result = self.inner.native_result(output)
+        result.setMetaModel(self._extended(result.getMetaModel(), self.tangents[:, [output]]))
+        return result
+
+    def _extended(self, inner: ot.Function, tangents: Array) -> ot.Function:
+        slopes = AffineMap(tangents.T, np.zeros(tangents.shape[1])).native()
+        beyond = ot.ComposedFunction(slopes, self.saturation.native_tails())
+        within = ot.ComposedFunction(inner, self.saturation.native())
+        return ot.Function(ot.LinearCombinationFunction([within, beyond], [1.0, 1.0]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """A sum of radial kernels and of their derivatives: the predictor of every kernel profile."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import fsum
@@ -8,11 +9,12 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import CACHE_SIZE, Array, by_chunks
+from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.maps import AffineMap, SmoothMap
 from otpoincare.profiles.kernel.kernels import AnalyticKernel, Kernel
 
-#: Centres in one native sum. OpenTURNS wants a square factor of that size to build it.
-_NATIVE_CENTRES = 1024
+#: Terms in one native formula. More make a smaller file, and slower Hessians.
+_NATIVE_BLOCK = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,61 +116,41 @@ class KernelExpansion(SmoothMap):
         return gradients / self.scales
 
     def native(self) -> ot.Function:
-        dimension = len(self.scales)
-        constant, row = self._totals
-        terms = [_affine(row[:-1], constant + row[-1])]
-        for start in range(0, len(self.centres), _NATIVE_CENTRES):
-            terms += self._native_terms(slice(start, start + _NATIVE_CENTRES))
-        total = ot.LinearCombinationFunction(terms, [1.0] * len(terms))
-        scaling = ot.LinearFunction(
-            self.origin, np.zeros(dimension), ot.Matrix(np.diag(1 / self.scales))
-        )
-        return ot.Function(ot.ComposedFunction(total, scaling))
+        """Formulas of affine functions of (x, ‖x‖²). OpenTURNS' kriging has no exact Hessian."""
+        m, (constant, row) = len(self.scales), self._totals
+        trend = AffineMap(np.append(row[:-1], 0.0)[None], np.array([constant + row[-1]]))
+        total = ot.LinearCombinationFunction([trend.native(), self._native_kernels()], [1.0, 1.0])
+        square = _native_sum("{x}^2", {"x": AffineMap(np.eye(m), np.zeros(m))}, {})
+        lifting = ot.AggregatedFunction([AffineMap(np.eye(m), np.zeros(m)).native(), square])
+        scaling = ot.LinearFunction(self.origin, np.zeros(m), ot.Matrix(np.diag(1 / self.scales)))
+        return ot.Function(ot.ComposedFunction(ot.ComposedFunction(total, lifting), scaling))
 
-    def _native_terms(self, rows: slice) -> list[ot.Function]:
-        """φ₁ is a kernel of OpenTURNS too, so dipoles are kernel sums times affine functions."""
-        centres = self.centres[rows]
-        flat = self._flat_kernel
-        first, second = (flat.native_flat_terms if flat else self.kernel.native_terms)(
-            len(self.scales)
-        )
-        terms = [_kernel_sum(first, centres, self.coefficients[rows])]
-        if self.dipoles is None:
-            return terms
-        left, sizes, right = np.linalg.svd(self._affine_dipoles[rows], full_matrices=False)
-        for k in np.flatnonzero(sizes > 1e-15 * sizes[0]):
-            kernels = _kernel_sum(second, centres, sizes[k] * left[:, k])
-            terms.append(kernels * _affine(right[k, :-1], right[k, -1]))
-        return terms
+    def _native_kernels(self) -> ot.Function:
+        """(x, ‖x‖²) ↦ Σ aⱼ φ₀(sⱼ) + tⱼ φ₁(sⱼ), with tⱼ = bⱼ·(x − cⱼ)."""
+        squares, flat = self._to_squares.T, self._flat_kernel
+        matrix, offsets = np.delete(squares, -2, axis=1), squares[:, -2]
+        rounding = 3 * squares.shape[1] * np.finfo(float).eps * (1 + offsets.max())
+        first, second, constants = flat.flat_formulas() if flat else self.kernel.formulas(rounding)
+        term = f"{{a}}*({first})"
+        arguments = {"s": AffineMap(matrix, offsets), "a": AffineMap(0 * matrix, self.coefficients)}
+        if self.dipoles is not None:
+            term += f"+{{t}}*({second})"
+            slopes = np.pad(self.dipoles, [(0, 0), (0, 1)])
+            arguments["t"] = AffineMap(slopes, self._affine_dipoles[:, -1])
+        return _native_sum(term, arguments, constants)
 
 
-def _affine(slopes: Array, constant: float) -> ot.Function:
-    matrix = ot.Matrix([slopes.tolist()])
-    return ot.Function(ot.LinearFunction(np.zeros(len(slopes)), [constant], matrix))
-
-
-def _kernel_sum(kernel: ot.CovarianceModel, centres: Array, weights: Array) -> ot.Function:
-    """OpenTURNS' kriging predictor with given weights, passed to it through an identity factor."""
-    (size, dimension), width = centres.shape, kernel.getInputDimension()
-    if width > dimension:
-        lift = AffineMap(np.eye(width, dimension), np.eye(width)[-1]).native()
-        lifted = _kernel_sum(kernel, np.pad(centres, ((0, 0), (0, 1))), weights)
-        return ot.Function(ot.ComposedFunction(lifted, lift))
-    zero = _affine(np.zeros(dimension), 0.0)
-    fit = ot.GaussianProcessFitterResult(
-        ot.Sample(np.ascontiguousarray(centres)),
-        ot.Sample(size, 1),
-        zero,
-        ot.Matrix(size, 0),
-        ot.Basis(),
-        ot.Point(),
-        kernel,
-        0.0,
-        ot.GaussianProcessFitterResult.LAPACK,
-    )
-    identity = ot.TriangularMatrix(ot.IdentityMatrix(size).getImplementation())
-    fit.setCholeskyFactor(identity, ot.HMatrix())
-    fit.setStandardizedOutput(weights)
-    regression = ot.GaussianProcessRegression(fit)
-    regression.run()
-    return regression.getResult().getMetaModel()
+def _native_sum(
+    term: str, arguments: Mapping[str, AffineMap], constants: Mapping[str, float]
+) -> ot.Function:
+    """The sum over j of a formula in the output j of each argument. It must vanish with them."""
+    names = [{name: f"{name}{j}" for name in arguments} for j in range(_NATIVE_BLOCK)]
+    inputs = [name for own in names for name in own.values()]
+    formula = symbolic_function(inputs, ["+".join(term.format(**own) for own in names)], constants)
+    rows = np.stack([np.column_stack([a.matrix, a.offset]) for a in arguments.values()], axis=1)
+    rows = np.pad(rows, [(0, -len(rows) % _NATIVE_BLOCK), (0, 0), (0, 0)])
+    parts = [
+        ot.ComposedFunction(formula, AffineMap(block[:, :-1], block[:, -1]).native())
+        for block in rows.reshape(-1, len(inputs), rows.shape[2])
+    ]
+    return ot.Function(ot.LinearCombinationFunction(parts, [1.0] * len(parts)))

@@ -100,7 +100,7 @@ class KernelFit(FittedProfile):
         return float(1 / np.mean(1 / self.noise[: len(self.points)]))
 
     def native_result(self, output: int) -> ot.GaussianProcessRegressionResult:
-        """The same process conditioned on the values alone, since OpenTURNS takes no slopes."""
+        """Its metamodel is this profile. The rest leaves out the slopes, as OpenTURNS must."""
         check_output(output, 1)
         expansion, (size, dimension) = self.expansion, self.points.shape
         kernel = expansion.kernel.native(expansion.scales, np.sqrt(self.variance))
@@ -115,7 +115,9 @@ class KernelFit(FittedProfile):
         fitter.run()
         regression = ot.GaussianProcessRegression(fitter.getResult())
         regression.run()
-        return regression.getResult()
+        result = regression.getResult()
+        result.setMetaModel(self.native())
+        return result
 
 
 def exact_fit(method: str, posterior: Posterior) -> KernelFit:

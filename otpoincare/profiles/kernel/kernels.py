@@ -5,9 +5,11 @@ written with φₖ₊₁ = −2 dφₖ/ds: for instance ∇φ₀ = −φ₁ (x �
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import openturns as ot
@@ -17,7 +19,13 @@ from scipy.special import betaincinv, chdtri, ndtr
 from otpoincare.core.arrays import Array
 from otpoincare.core.record import Record
 
-KernelPair = tuple[ot.CovarianceModel, ot.CovarianceModel]
+
+class Formulas(NamedTuple):
+    """φ₀ and φ₁ as formulas of OpenTURNS in ``{s}``, and the constants that they name."""
+
+    first: str
+    second: str
+    constants: Mapping[str, float] = {}
 
 
 class Kernel(Record, ABC):
@@ -39,8 +47,8 @@ class Kernel(Record, ABC):
         """OpenTURNS' covariance model with these lengths and this deviation."""
 
     @abstractmethod
-    def native_terms(self, dimension: int) -> KernelPair:
-        """φ₀ and φ₁ of scaled points, as kernels of OpenTURNS."""
+    def formulas(self, rounding: float) -> Formulas:
+        """The first two `terms`, for squared distances that may be off by `rounding`."""
 
 
 class AnalyticKernel(Kernel):
@@ -51,17 +59,8 @@ class AnalyticKernel(Kernel):
         """φ₀ − 1 and φ₁ − 1, with all their digits near zero."""
 
     @abstractmethod
-    def flat_formulas(self) -> tuple[str, str]:
-        """The `flat_terms` in s, without expm1, of which OpenTURNS has no exact derivative."""
-
-    def native_flat_terms(self, dimension: int) -> KernelPair:
-        """The `flat_terms` as kernels of OpenTURNS.
-
-        They take one more coordinate, which they ignore, to keep the points apart: where two points
-        meet, OpenTURNS takes any kernel for 1.
-        """
-        ones, (first, second) = np.ones(dimension + 1), self.flat_formulas()
-        return _formula_kernel(first, ones, ignored=1), _formula_kernel(second, ones, ignored=1)
+    def flat_formulas(self) -> Formulas:
+        """The `flat_terms` without expm1, of which OpenTURNS has no exact derivative."""
 
 
 @dataclass(frozen=True)
@@ -81,16 +80,15 @@ class Gaussian(AnalyticKernel):
     def flat_terms(self, squares: Array) -> list[Array]:
         return [np.expm1(-0.5 * squares)] * 2
 
-    def flat_formulas(self) -> tuple[str, str]:
-        formula = "-2*tanh(s/4)/(1+tanh(s/4))"
-        return formula, formula
+    def formulas(self, rounding: float) -> Formulas:
+        return Formulas("exp(-{s}/2)", "exp(-{s}/2)")
+
+    def flat_formulas(self) -> Formulas:
+        formula = "-2*tanh({s}/4)/(1+tanh({s}/4))"
+        return Formulas(formula, formula)
 
     def native(self, scales: Array, height: float = 1.0) -> ot.CovarianceModel:
         return _without_nugget(ot.SquaredExponential(scales, [height]))
-
-    def native_terms(self, dimension: int) -> KernelPair:
-        kernel = self.native(np.ones(dimension))
-        return kernel, kernel
 
 
 @dataclass(frozen=True)
@@ -115,16 +113,18 @@ class InverseMultiquadric(AnalyticKernel):
         first = np.expm1(-0.5 * np.log1p(squares))
         return [first, (first - squares) / (1 + squares)]
 
-    def flat_formulas(self) -> tuple[str, str]:
-        first = "-s/(1+s+sqrt(1+s))"
-        return first, f"({first}-s)/(1+s)"
+    def formulas(self, rounding: float) -> Formulas:
+        return Formulas("(1+{s})^(-0.5)", "(1+{s})^(-1.5)")
+
+    def flat_formulas(self) -> Formulas:
+        first = "-{s}/(1+{s}+sqrt(1+{s}))"
+        return Formulas(first, "(" + first + "-{s})/(1+{s})")
 
     def native(self, scales: Array, height: float = 1.0) -> ot.CovarianceModel:
-        return _formula_kernel("(1+s)^(-0.5)", scales, height)
-
-    def native_terms(self, dimension: int) -> KernelPair:
-        ones = np.ones(dimension)
-        return self.native(ones), _formula_kernel("(1+s)^(-1.5)", ones)
+        names = [f"x{index}" for index in range(len(scales))]
+        square = "+".join(f"{name}^2" for name in names)
+        function = ot.SymbolicFunction(names, [f"(1+{square})^(-0.5)"])
+        return _without_nugget(ot.StationaryFunctionalCovarianceModel(scales, [height], function))
 
 
 @dataclass(frozen=True)
@@ -162,9 +162,18 @@ class Matern(Kernel):
     def native(self, scales: Array, height: float = 1.0) -> ot.CovarianceModel:
         return _without_nugget(ot.MaternModel(scales, [height], self.order + 0.5))
 
-    def native_terms(self, dimension: int) -> KernelPair:
-        ones, root = np.ones(dimension), np.sqrt((2 * self.order + 1) / (2 * self.order - 1))
-        return self.native(ones), Matern(self.order - 1).native(ones / root, root)
+    def formulas(self, rounding: float) -> Formulas:
+        # The shift keeps the root, and its derivatives, finite where two points meet.
+        radius, rate = "sqrt(rate*{s}+shift)", 2 * self.order + 1
+        polynomials = ["1", f"(1+{radius})"]
+        for degree in range(2, self.order + 1):
+            earlier, last = polynomials[-2:]
+            polynomials.append(f"((rate*{{s}}+shift)*{earlier}+{2 * degree - 1}*{last})")
+        first, second = (f"height*{part}*exp(-{radius})" for part in polynomials[:-3:-1])
+        height = 1 / prod(range(1, rate - 1, 2))
+        return Formulas(
+            first, f"rate*{second}", {"rate": rate, "height": height, "shift": rate * rounding}
+        )
 
 
 def squared_distances(points: Array, others: Array) -> Array:
@@ -179,20 +188,6 @@ def _multiquadric_tails(dimension: int) -> tuple[Array, Array]:
     lengths, weights = np.sqrt(chdtri(dimension, levels**8)), levels**7 / np.sum(levels**7)
     norms = 10 * lengths[0] * np.linspace(0, 1, 400) ** 2
     return -np.log(2 * ndtr(-norms[:, None] / lengths) @ weights), norms
-
-
-def _formula_kernel(
-    formula: str, scales: Array, height: float = 1.0, ignored: int = 0
-) -> ot.CovarianceModel:
-    """The kernel with this formula in s, which leaves out the last `ignored` coordinates."""
-    names = [f"x{index}" for index in range(len(scales))]
-    squares = ot.SymbolicFunction(names, [f"{name}^2" for name in names])
-    weights = [1.0] * (len(names) - ignored) + [0.0] * ignored
-    total = ot.LinearFunction([0.0] * len(names), [0.0], ot.Matrix([weights]))
-    function = ot.ComposedFunction(
-        ot.SymbolicFunction("s", formula), ot.ComposedFunction(total, squares)
-    )
-    return _without_nugget(ot.StationaryFunctionalCovarianceModel(scales, [height], function))
 
 
 def _without_nugget(kernel: ot.CovarianceModel) -> ot.CovarianceModel:

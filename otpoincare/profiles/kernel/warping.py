@@ -97,7 +97,9 @@ class WarpedFit(FittedProfile):
         return ot.Function(function)
 
     def native_result(self, output: int) -> Any:
-        return replace(self.inner, outputs=self._unwarp(self.inner.outputs)).native_result(output)
+        result = replace(self.inner, outputs=self._unwarp(self.inner.outputs)).native_result(output)
+        result.setMetaModel(self.native())
+        return result
 
 
 @dataclass(frozen=True, eq=False)
