@@ -22,6 +22,7 @@ from otpoincare.features.user_features import BasisFeatures
 from otpoincare.profiles.chaos.chaos_profile import ChaosProfile
 from otpoincare.profiles.kernel.kernel_ridge import KernelRidgeProfile
 from otpoincare.profiles.kernel.kriging import KrigingProfile
+from otpoincare.profiles.openturns_profile import OpenTURNSProfile
 from otpoincare.selection.validation import Candidate
 
 __version__ = "0.1.0"
@@ -41,6 +42,7 @@ __all__ = [
     "KrigingProfile",
     "LevelSetFeatures",
     "LinearFeatures",
+    "OpenTURNSProfile",
     "PoincareAlgorithm",
     "PoincareFeatureAlgorithm",
     "PoincareFeatureResult",

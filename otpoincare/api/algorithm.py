@@ -16,6 +16,7 @@ from otpoincare.api.sources import ModelRuns, Path, StoredRuns
 from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.campaign import read_campaign
+from otpoincare.profiles.openturns_profile import OpenTURNSProfile
 from otpoincare.selection.screening.screen import Screening
 from otpoincare.selection.search import Selection
 
@@ -189,6 +190,9 @@ class PoincareAlgorithm(Configurable):
             context = prepared.context(self._executor, monitor.should_stop)
             selection = Selection(prepared.standard_runs(), self._settings, context)
             model, validation = selection.fit(monitor.phase(start, end), prepared.probes)
+            if isinstance(self._settings.profile, OpenTURNSProfile):
+                # A validation that waited would keep the user's code in the result.
+                validation = validation or selection.validate()
         pending = replace(selection, context=context.portable())
         return PoincareResult(
             prepared.reduction(model.features),

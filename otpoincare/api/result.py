@@ -94,13 +94,13 @@ class PoincareResult(PoincareFeatureResult):
     def getProfileResult(self, marginalIndex: int | str = 0) -> Any:
         """Return OpenTURNS' own result for the profile of one output.
 
-        It is an ``ot.GaussianProcessRegressionResult`` for a :class:`KrigingProfile` and an
-        ``ot.FunctionalChaosResult`` for a :class:`ChaosProfile`. Its inputs are the features,
+        It is an ``ot.GaussianProcessRegressionResult`` for a :class:`KrigingProfile`, an
+        ``ot.FunctionalChaosResult`` for a :class:`ChaosProfile`, and what its ``fit`` returned for
+        an :class:`OpenTURNSProfile`. Its metamodel is `getProfile`. Its inputs are the features,
         which are dependent: its moments and Sobol' indices are not those of the model.
 
-        OpenTURNS' kriging takes no gradients. For a gradient-enhanced profile the result has the
-        same covariance, conditioned on the values alone, and is less accurate than `getProfile`.
-        ``KrigingProfile(useGradients=False)`` makes the two equal.
+        OpenTURNS' kriging takes no gradients, so its conditional covariance is that of the values
+        alone. `computePredictionInterval` gives the uncertainty of the metamodel.
         """
         return self._profile.native_result(self._output(marginalIndex))
 

@@ -1,4 +1,4 @@
-"""A law or a function as the XML of an ``ot.Study``, never with the pickles that this can embed."""
+"""An object as the XML of an ``ot.Study``, never with the pickles that this can embed."""
 
 import re
 from pathlib import Path
@@ -11,8 +11,8 @@ import openturns as ot
 _HOLDS_CODE = "it holds Python code, which is never saved or loaded."
 
 
-def write_study(content: ot.Distribution | ot.Function) -> str:
-    """The XML of a law or a function. ValueError if Python code takes part in it."""
+def write_study(content: ot.Distribution | ot.Function | ot.MetaModelResult) -> str:
+    """The XML of an object. ValueError if Python code takes part in it."""
     if "class=Python" in repr(content):
         raise ValueError(_HOLDS_CODE)
     with TemporaryDirectory() as folder:
@@ -24,7 +24,7 @@ def write_study(content: ot.Distribution | ot.Function) -> str:
 
 
 def read_study(text: str, kind: type = ot.Distribution) -> Any:
-    """The law or function that this XML holds. ValueError if Python code takes part in it."""
+    """The object that this XML holds. ValueError if Python code takes part in it."""
     root = _checked(ElementTree.fromstring(text))
     # OpenTURNS refuses all that a later version wrote, though most classes have not changed.
     major, minor = map(int, re.findall(r"\d+", ot.__version__)[:2])
@@ -41,6 +41,8 @@ def read_study(text: str, kind: type = ot.Distribution) -> Any:
 
 
 def _label(content: Any) -> str:
+    if isinstance(content, ot.MetaModelResult):
+        return "result"
     return "function" if isinstance(content, ot.Function) else "distribution"
 
 

@@ -38,6 +38,7 @@ from otpoincare.profiles.kernel.expansion import KernelExpansion
 from otpoincare.profiles.kernel.kernel_fit import KernelFit
 from otpoincare.profiles.kernel.kernels import Gaussian, InverseMultiquadric, Kernel, Matern
 from otpoincare.profiles.kernel.warping import WarpedFit
+from otpoincare.profiles.openturns_profile import OpenTURNSFit
 from otpoincare.profiles.outputs import ProfileStack
 from otpoincare.selection.study import Reduction, Study
 from otpoincare.selection.validation import Candidate
@@ -97,6 +98,28 @@ def _split_function(function: ot.Function) -> dict[str, Any]:
 
 def _join_function(xml: str) -> ot.Function:
     return read_study(xml, ot.Function)
+
+
+def _write_result(result: ot.MetaModelResult) -> tuple[str, str]:
+    try:
+        stored = type(result).__name__, write_study(result)
+        _read_result(stored)
+    except Exception as error:
+        raise ValueError(
+            f"The result of OpenTURNSProfile cannot be saved: {error} Build it from OpenTURNS' "
+            "own functions and laws, or pickle the result for your own use."
+        ) from error
+    return stored
+
+
+def _read_result(stored: tuple[str, str]) -> ot.MetaModelResult:
+    name, xml = stored
+    cls = getattr(ot, name, None)
+    if not (isinstance(cls, type) and issubclass(cls, ot.MetaModelResult)):
+        raise Refusal(
+            f"holds a {name!r}, which is no metamodel result of OpenTURNS {ot.__version__}."
+        )
+    return read_study(xml, cls)
 
 
 def _split_extension(record: Any) -> dict[str, Any]:
@@ -233,6 +256,8 @@ KINDS = (
     Kind("chaos", ChaosFit, degree=INTEGER, origin=reals("m"), scales=reals("m"),
          coefficients=reals("K"), covariance_root=reals("K K").at("uncertainty"), noise=REAL,
          uses_slopes=FLAG, points=reals("n m"), values=reals("n").at("outputs")),
+    Kind("openturns", OpenTURNSFit, result=listed(TEXT).converted(_write_result, _read_result),
+         spreads=reals("m"), noise=REAL, reference=PROFILE.optional()),
     Kind("standardisation", StandardCoordinates, centres=reals("d"), factors=reals("d"),
          logged=integers("l"), origins=reals("l"), log_reach=REAL, scored=integers("s"),
          scored_laws=listed(LAW), least_tail=REAL, polynomials=RECURRENCES),

@@ -62,4 +62,15 @@ def values_only():
     return fit(otp.PoincareAlgorithm(points, values, None))
 
 
-CASES = {case.__name__: case for case in (features_alone, extension, missing_runs, values_only)}
+def openturns_profile():
+    def regress(features, values):
+        return fit(ot.LinearModelAlgorithm(features, values))
+
+    profile = otp.OpenTURNSProfile(regress)
+    return fit_two_features(otp.PoincareAlgorithm(*runs(12)), otp.LinearFeatures(), profile)
+
+
+CASES = {
+    case.__name__: case
+    for case in (features_alone, extension, missing_runs, values_only, openturns_profile)
+}
