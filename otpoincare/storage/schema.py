@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array
 from otpoincare.core.basis import Basis, BasisExpansion
 from otpoincare.core.maps import AffineMap, Composition, SideBySide, SmoothMap
 from otpoincare.core.profile import FittedProfile
@@ -36,16 +35,25 @@ from otpoincare.numerics.polynomials.recurrences import Recurrences
 from otpoincare.profiles.chaos.chaos_fit import ChaosFit
 from otpoincare.profiles.kernel.expansion import KernelExpansion
 from otpoincare.profiles.kernel.kernel_fit import KernelFit
-from otpoincare.profiles.kernel.kernels import Gaussian, InverseMultiquadric, Kernel, Matern
 from otpoincare.profiles.kernel.warping import WarpedFit
 from otpoincare.profiles.openturns_profile import OpenTURNSFit
 from otpoincare.profiles.outputs import ProfileStack
 from otpoincare.selection.study import Reduction, Study
 from otpoincare.selection.validation import Candidate
-from otpoincare.storage.entries import Refusal
-from otpoincare.storage.fields import Field, Kind, Sizes, instance, integers, listed, reals, under
+from otpoincare.storage.conversions import (
+    ATTRIBUTE,
+    KERNEL,
+    LAYER,
+    METAMODEL_RESULT,
+    join_extension,
+    join_function,
+    join_runs,
+    split_extension,
+    split_function,
+    split_runs,
+)
+from otpoincare.storage.fields import Kind, instance, integers, listed, reals, under
 from otpoincare.storage.laws import build_law, describe_law
-from otpoincare.storage.openturns_xml import read_study, write_study
 
 REAL = instance(float | int | np.floating | np.integer, "a number")
 INTEGER = instance(int | np.integer, "an integer")
@@ -60,124 +68,6 @@ LAW = instance(ot.Distribution | ot.DistributionImplementation, "a 'distribution
 COORDINATES = instance(StandardCoordinates, "a 'standardisation'")
 RECURRENCES = instance(Recurrences, "a 'polynomials' without exponents").at("recurrences")
 HERMITE = instance(Eigenkernel, "a 'hermite_functions'")
-
-
-def _split_runs(runs: Runs) -> dict[str, Any]:
-    gradients = runs.gradients
-    if not runs.has_gradient.all():
-        gradients = np.where(runs.has_gradient[:, None, None], gradients, np.nan)
-    return {
-        "points": runs.points,
-        "values": runs.values,
-        "gradients": gradients,
-        "weights": runs.weights,
-    }
-
-
-def _join_runs(points: Array, values: Array, gradients: Array, weights: Array) -> Runs:
-    is_unknown = np.isnan(gradients)
-    has_gradient = np.asarray(~is_unknown.all(axis=(1, 2)))
-    if is_unknown[has_gradient].any():
-        raise Refusal("holds runs with only some of their derivatives. Upgrade otpoincare.")
-    if not has_gradient.all():
-        gradients = np.where(is_unknown, 0.0, gradients)
-    return Runs(points, values, gradients, has_gradient, weights)
-
-
-def _split_function(function: ot.Function) -> dict[str, Any]:
-    try:
-        text = write_study(function)
-        _join_function(text)  # OpenTURNS writes some objects that it cannot read.
-    except Exception as error:
-        raise ValueError(
-            f"A function of the basis cannot be saved: {error} Write it as an "
-            "ot.SymbolicFunction, or pickle the result for your own use."
-        ) from error
-    return {"xml": text}
-
-
-def _join_function(xml: str) -> ot.Function:
-    return read_study(xml, ot.Function)
-
-
-def _write_result(result: ot.MetaModelResult) -> tuple[str, str]:
-    try:
-        stored = type(result).__name__, write_study(result)
-        _read_result(stored)
-    except Exception as error:
-        raise ValueError(
-            f"The result of OpenTURNSProfile cannot be saved: {error} Build it from OpenTURNS' "
-            "own functions and laws, or pickle the result for your own use."
-        ) from error
-    return stored
-
-
-def _read_result(stored: tuple[str, str]) -> ot.MetaModelResult:
-    name, xml = stored
-    cls = getattr(ot, name, None)
-    if not (isinstance(cls, type) and issubclass(cls, ot.MetaModelResult)):
-        raise Refusal(
-            f"holds a {name!r}, which is no metamodel result of OpenTURNS {ot.__version__}."
-        )
-    return read_study(xml, cls)
-
-
-def _split_extension(record: Any) -> dict[str, Any]:
-    names = [field.name for field in dataclasses.fields(record) if field.init]
-    attributes = tuple((name, getattr(record, name)) for name in names)
-    return {"name": type(record).__name__, "attributes": attributes}
-
-
-def _join_extension(name: str, attributes: tuple[tuple[str, Any], ...]) -> Record:
-    if name not in Record.extensions:
-        raise Refusal(f"holds a record of class {name!r}: first import the module that defines it.")
-    try:
-        return Record.extensions[name](**dict(attributes))
-    except TypeError as error:
-        raise Refusal(f"holds a record that does not fit the class {name!r}: {error}") from error
-
-
-def _is_attribute(pair: Any, _: Sizes) -> bool:
-    return isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[0], str)
-
-
-def _is_layer(layer: Any, sizes: Sizes) -> bool:
-    """Weights, biases, shifts, stretches if any, and mixing. Each layer has its own width."""
-    if not (isinstance(layer, tuple) and len(layer) == 5):
-        return False
-    own, shapes = dict(sizes), ("H a", "H", "b H", "b H", "D D")
-    return all(
-        reals(axes).accepts(part, own) or (place == 3 and part is None)
-        for place, (axes, part) in enumerate(zip(shapes, layer, strict=True))
-    )
-
-
-_PLAIN_KERNELS: dict[str, type[Kernel]] = {
-    "gaussian": Gaussian,
-    "inverse_multiquadric": InverseMultiquadric,
-}
-
-
-def _is_kernel(stored: Any, _: Sizes) -> bool:
-    match stored:
-        case (str(name),):
-            return name in _PLAIN_KERNELS
-        case ("matern", float(nu)):
-            return nu >= 2.5 and nu % 1 == 0.5
-    return False
-
-
-def _write_kernel(kernel: Kernel) -> tuple[Any, ...]:
-    if isinstance(kernel, Matern):
-        return "matern", kernel.order + 0.5
-    return ({known: name for name, known in _PLAIN_KERNELS.items()}[type(kernel)],)
-
-
-def _read_kernel(stored: tuple[Any, ...]) -> Kernel:
-    return Matern(int(stored[1])) if stored[0] == "matern" else _PLAIN_KERNELS[stored[0]]()
-
-
-_KERNEL = Field("a kernel's name and parameters", _is_kernel).converted(_write_kernel, _read_kernel)
 
 # Fields that several rows share.
 _RUNS = {
@@ -221,7 +111,7 @@ _SATURATION = {
     "slope_error_growth": REAL,
 }
 _RADIAL = {
-    "kernel": _KERNEL,
+    "kernel": KERNEL,
     "origin": reals("m"),
     "scales": reals("m"),
     "mean": REAL,
@@ -240,8 +130,8 @@ KINDS = (
     Kind("features", Features, map=MAP, eigenvalues=reals("e"), description=TEXT),
     Kind("candidate", Candidate, description=TEXT, dimension=INTEGER, error=REAL, size=INTEGER,
          weight=REAL),
-    Kind("runs", Runs, _split_runs, _join_runs, **_RUNS),
-    Kind("runs", DeferredRuns, _split_runs, _join_runs, **_RUNS),
+    Kind("runs", Runs, split_runs, join_runs, **_RUNS),
+    Kind("runs", DeferredRuns, split_runs, join_runs, **_RUNS),
 
     # Maps. With the fields that give predictive variances, a map is a profile.
     Kind("affine", AffineMap, **_AFFINE),
@@ -256,13 +146,13 @@ KINDS = (
     Kind("chaos", ChaosFit, degree=INTEGER, origin=reals("m"), scales=reals("m"),
          coefficients=reals("K"), covariance_root=reals("K K").at("uncertainty"), noise=REAL,
          uses_slopes=FLAG, points=reals("n m"), values=reals("n").at("outputs")),
-    Kind("openturns", OpenTURNSFit, result=listed(TEXT).converted(_write_result, _read_result),
+    Kind("openturns", OpenTURNSFit, result=METAMODEL_RESULT,
          spreads=reals("m"), noise=REAL, reference=PROFILE.optional()),
     Kind("standardisation", StandardCoordinates, centres=reals("d"), factors=reals("d"),
          logged=integers("l"), origins=reals("l"), log_reach=REAL, scored=integers("s"),
          scored_laws=listed(LAW), least_tail=REAL, polynomials=RECURRENCES),
     Kind("coupling_network", CouplingNetwork, centre=reals("d"), entry=reals("D D"),
-         layers=listed(Field("a coupling layer", _is_layer)), count=INTEGER),
+         layers=listed(LAYER), count=INTEGER),
     Kind("saturation", Saturation, **_SATURATION),
     Kind("saturation", ExtrapolatedProfile, **under("saturation", _SATURATION),
          profile=PROFILE.at("inner"), tangents=reals("2m q")),
@@ -302,9 +192,9 @@ KINDS = (
     # Objects of OpenTURNS and of users.
     Kind("distribution", ot.Distribution, describe_law, build_law, recipe=TEXT,
          arguments=listed(ANY), description=listed(TEXT)),
-    Kind("function", ot.Function, _split_function, _join_function, xml=TEXT),
-    Kind("extension", Record, _split_extension, _join_extension, name=TEXT,
-         attributes=listed(Field("a name and a value", _is_attribute))),
+    Kind("function", ot.Function, split_function, join_function, xml=TEXT),
+    Kind("extension", Record, split_extension, join_extension, name=TEXT,
+         attributes=listed(ATTRIBUTE)),
 )
 # fmt: on
 
