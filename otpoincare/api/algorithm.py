@@ -16,6 +16,7 @@ from otpoincare.api.sources import ModelRuns, Path, StoredRuns
 from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.campaign import read_campaign
+from otpoincare.profiles.kernel.kriging import KrigingProfile
 from otpoincare.profiles.openturns_profile import OpenTURNSProfile
 from otpoincare.selection.screening.screen import Screening
 from otpoincare.selection.search import Selection
@@ -202,10 +203,12 @@ class PoincareAlgorithm(Configurable):
         )
 
     def _screened(self, prepared: Preparation) -> Preparation:
-        # A fit with every setting given takes less time than the kriging of the screening.
+        # A fit with every setting given takes less time than the kriging of the screening, unless
+        # it is kriging too, which has no defence of its own against a wild gradient.
         has_choices = any(setting is None for setting in vars(self._settings).values())
+        uses_kriging = has_choices or isinstance(self._settings.profile, KrigingProfile)
         screening = Screening(
-            self._checks_values, self._checks_gradients, self._drops_failed_runs, has_choices
+            self._checks_values, self._checks_gradients, self._drops_failed_runs, uses_kriging
         )
         campaign = screening.apply(prepared.campaign, prepared.coordinates)
         if len(campaign.runs) < len(prepared.campaign.runs):

@@ -29,8 +29,6 @@ class Observations:
     frames : (r, g, m)
         ``frames[a, i] @ ∇f(points[i]) ≈ slopes[a, i]``.
     slopes : (r, g)
-    doubts : (g,)
-        The squared error that a run's slopes are suspected of, beyond the usual noise.
     weights : (n,)
         Of mean 1.
     centre, spread : (m,)
@@ -43,7 +41,6 @@ class Observations:
     values: Array
     frames: Array
     slopes: Array
-    doubts: Array
     weights: Array
     centre: Array
     spread: Array
@@ -75,7 +72,6 @@ class Observations:
             values=self.values[rows],
             frames=self.frames[kept, sloped],
             slopes=self.slopes[kept, sloped],
-            doubts=self.doubts[sloped],
             weights=self.weights[rows],
         )
 
@@ -94,7 +90,7 @@ class Observations:
     def squared_gradients(self) -> Array:
         """A robust mean of the squared derivative along each feature, from the slopes."""
         rows = evenly_spaced(self.slopes.shape[1], 1000)
-        frames, slopes = self.frames[:, rows].swapaxes(0, 1), _tamed(self.slopes[:, rows].T)
+        frames, slopes = self.frames[:, rows].swapaxes(0, 1), _winsorised(self.slopes[:, rows].T)
         gram = frames @ frames.mT + 1e-3 * np.eye(frames.shape[1])
         return np.mean((frames.mT @ np.linalg.solve(gram, slopes[..., None])) ** 2, axis=(0, 2))
 
@@ -120,7 +116,6 @@ def observe(runs: ReducedRuns, output: int, use_slopes: bool) -> Observations:
         values[rows],
         frames / unit,
         slopes / (deviation * unit),
-        np.zeros(slopes.shape[1]),
         weights / weights.mean(),
         centre,
         spread,
@@ -151,13 +146,13 @@ def _leading_slopes(runs: ReducedRuns, output: int, rows: Indices) -> tuple[Arra
     count = dimension
     if dimension > _MANY_FEATURES:
         count = min(dimension, max(8, _FEW_SLOPES // len(rows)))
-    directions = np.linalg.svd(_tamed(slopes), full_matrices=len(rows) < count)[2][:count]
+    directions = np.linalg.svd(_winsorised(slopes), full_matrices=len(rows) < count)[2][:count]
     # Project before picking rows: frames may be a broadcast identity, too large to copy.
     frames = (directions @ runs.frames)[rows]
     return np.ascontiguousarray(frames.swapaxes(0, 1)), directions @ slopes.T
 
 
-def _tamed(slopes: Array) -> Array:
+def _winsorised(slopes: Array) -> Array:
     """Slopes (g, r) with the longest tenth cut back, so that a wild one decides nothing."""
     lengths = np.linalg.norm(slopes, axis=1, keepdims=True)
     limit = np.quantile(lengths, 0.9) or lengths.max() or 1.0

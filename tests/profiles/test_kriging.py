@@ -5,6 +5,7 @@ import openturns as ot
 import pytest
 from numpy.testing import assert_allclose
 
+from otpoincare.features.linear import LinearFeatures
 from otpoincare.profiles.kernel import inducing, kernel_fit, kriging
 from otpoincare.profiles.kernel.kernel_ridge import KernelRidgeProfile
 from otpoincare.profiles.kernel.kernels import Gaussian, Matern
@@ -99,11 +100,15 @@ def test_a_warped_fit_is_consistent(make_runs, differences, rng):
 
 
 @pytest.mark.parametrize("factor", [30, -1, 0])
-def test_a_few_wild_gradients_are_set_aside(make_runs, error, factor):
-    runs = make_runs(60, 4, plain=True)
+def test_a_few_wild_gradients_are_set_aside(make_runs, error, fit, factor):
+    runs, law = make_runs(60, 4, plain=True), ot.JointDistribution([ot.Uniform(-2, 2)] * 4)
     slopes = runs.slopes.copy()
     slopes[:2] *= factor
-    clean, spoilt = (KrigingProfile().fit(r) for r in (runs, replace(runs, slopes=slopes)))
+    settings = {"FeatureSpace": LinearFeatures(), "FeatureDimension": 4, "Refinement": "None"}
+    clean, spoilt = (
+        fit(runs.points, runs.values, given, law, **settings, Profile=KrigingProfile())._metamodel
+        for given in (runs.slopes, slopes)
+    )
     assert error(spoilt, 4) < 3 * error(clean, 4)
 
 

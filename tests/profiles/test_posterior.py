@@ -21,7 +21,6 @@ def data(rng):
     shapes = [(7, 3), 7, (2, 5, 3), (2, 5)]
     return Observations(
         *(rng.normal(size=s) for s in shapes),
-        np.zeros(5),
         np.ones(7),
         np.zeros(3),
         np.ones(3),

@@ -5,14 +5,13 @@ from operator import attrgetter
 
 import numpy as np
 
-from otpoincare.core.arrays import Array
 from otpoincare.core.profile import FittedProfile
-from otpoincare.profiles.kernel.kernel_fit import complete_fit, exact_fit
+from otpoincare.profiles.kernel.kernel_fit import complete_fit
 from otpoincare.profiles.kernel.kernels import Gaussian, InverseMultiquadric, Kernel, Matern
 from otpoincare.profiles.kernel.likelihood import Family, Trial, noise_shapes
 from otpoincare.profiles.kernel.newton import descend
 from otpoincare.profiles.kernel.warping import POWER, WarpedFit, warp
-from otpoincare.profiles.observations import Observations, evenly_spaced
+from otpoincare.profiles.observations import Observations
 from otpoincare.profiles.outputs import OutputwiseProfile
 
 _ROUGH = Matern(2)
@@ -32,7 +31,7 @@ class KrigingProfile(OutputwiseProfile):
     """A Gaussian process on the features, with a length for each and fitted noise.
 
     The kernel is the likeliest of Gaussian, inverse multiquadric and Matérn 5/2. With gradients, a
-    skewed output is straightened first, and gradients that the other runs contradict are set aside.
+    skewed output is straightened first.
 
     Parameters
     ----------
@@ -47,11 +46,8 @@ class KrigingProfile(OutputwiseProfile):
     """
 
     def _fit_output(self, data: Observations) -> FittedProfile:
-        family = Family.suited_to(data)
-        best = _tune(family, data, _KERNELS)
-        if data.slopes.size:
-            best, data = _distrust_wild_slopes(family, best, data)
-        variances = np.exp(best.parameters[family.noises])
+        best = _tune(data)
+        variances = np.exp(best.parameters[best.family.noises])
         warped, _ = warp(data, best.curvature)
         fit = complete_fit(
             "kriging", best.posterior, warped, lambda runs: noise_shapes(runs) @ variances
@@ -60,10 +56,11 @@ class KrigingProfile(OutputwiseProfile):
         return WarpedFit(fit, data.mean, curvature, POWER) if curvature else fit
 
 
-def _tune(family: Family, data: Observations, kernels: tuple[Kernel, ...]) -> Trial:
+def _tune(data: Observations) -> Trial:
     """Many steps with each kernel on a small sample, then a few with the best on a large one."""
+    family = Family.suited_to(data)
     sample = data.thinned(int(np.clip(data.size // 3, *_SMALL_SIZES)), _SMALL_RUNS)
-    trials = [_rough_fit(family, sample, kernel) for kernel in kernels]
+    trials = [_rough_fit(family, sample, kernel) for kernel in _KERNELS]
     if sample.size < data.size:
         trials = [_on_large_sample(trial, data) for trial in trials]
     trials.sort(key=_COST)
@@ -81,50 +78,10 @@ def _rough_fit(family: Family, sample: Observations, kernel: Kernel) -> Trial:
 
 
 def _on_large_sample(trial: Trial, data: Observations) -> Trial:
-    parameters = trial.parameters.copy()
-    if data.doubts.any():
-        # Take the doubts at face value again: the former sample may have held no wild slope.
-        parameters[-2] = np.clip(-np.log(trial.posterior.variance), -38, 8)
     runs = np.clip(_LARGE_SIZE / (1 + _DIRECTION_SHARE * len(data.slopes)), *_LARGE_RUNS)
-    return replace(trial, data=data.thinned(_LARGE_SIZE, int(runs)), parameters=parameters)
+    return replace(trial, data=data.thinned(_LARGE_SIZE, int(runs)))
 
 
 def _polish(trial: Trial) -> Trial:
     """A few more steps: more of them where they are cheap."""
     return descend(trial, int(np.clip(3000 // trial.data.size, 3, 8)))
-
-
-def _distrust_wild_slopes(
-    family: Family, trusting: Trial, data: Observations
-) -> tuple[Trial, Observations]:
-    """Give extra noise to the slopes that the other runs contradict, if the values then fit better.
-
-    The likelihood cannot be the judge: it also sets aside true slopes, those of a rare steep
-    region, which are the most useful of all.
-    """
-    doubted = replace(data, doubts=_doubts(trusting, data))
-    if not doubted.doubts.any():
-        return trusting, data
-    wary = _tune(family, doubted, (trusting.kernel,))
-    if wary.held_out_error < 0.8 * trusting.held_out_error:
-        # Wild slopes no longer spoil the fit, so their neighbours are cleared and lesser ones show.
-        doubted = replace(data, doubts=_doubts(wary, data))
-        wary = _tune(family, doubted, _KERNELS)
-    is_better = wary.held_out_error < 0.3 * trusting.held_out_error
-    return (wary, doubted) if is_better else (trusting, data)
-
-
-def _doubts(trial: Trial, data: Observations) -> Array:
-    """The mean squared held-out error of each run's slopes, where it stands out; else zero."""
-    posterior, (r, g) = trial.posterior, trial.data.slopes.shape
-    warped, _ = warp(data, trial.curvature)
-    slopes, count = warped.slopes[:r], data.slopes.shape[1]
-    residuals = np.empty_like(slopes)
-    if g < count:
-        points = data.centre + data.spread * data.points[:count]
-        gradients = exact_fit("", posterior).jacobians(points)[:, 0] * data.spread / data.deviation
-        residuals = slopes - np.vecdot(data.frames[:r], gradients)
-    tuned = evenly_spaced(len(data), len(trial.data))[:g]
-    residuals[:, tuned] = posterior.held_out[len(trial.data) :].reshape(r, g)
-    errors, sizes = np.mean(residuals**2, axis=0), np.mean(slopes**2, axis=0)
-    return errors * (errors > max(9 * np.median(errors), np.median(sizes) / 4))

@@ -9,7 +9,7 @@ import numpy as np
 from otpoincare.core.arrays import Array
 from otpoincare.profiles.kernel.kernels import Kernel
 from otpoincare.profiles.kernel.posterior import Posterior, Prior
-from otpoincare.profiles.kernel.warping import unwarp, warp
+from otpoincare.profiles.kernel.warping import warp
 from otpoincare.profiles.observations import Observations
 
 #: Features, the steepest, that get a length of their own.
@@ -66,7 +66,6 @@ class Family:
             Parameter(0.7, 0.3, 0.3, 0.0, 1.5),
             *[Parameter(0.0, 1.0 if has_slopes else 3.0, 1.5, -12.0, 12.0)] * len(free),
             *[Parameter(-12.0, 15.0, 6.0, -38.0, 8.0)] * (3 if has_slopes else 1),
-            *[Parameter(-2.0, 5.0, 3.0, -38.0, 8.0)] * has_slopes,
             Parameter(0.0, 2.0, 1.0, -10.0, 10.0),
         ]
         design = np.column_stack([np.ones(m), logs, np.eye(m)[:, free]])
@@ -96,18 +95,17 @@ class Family:
 def noise_shapes(data: Observations) -> Array:
     """Columns of noise variances, which the likelihood mixes.
 
-    One is on values. On slopes, one is even, one follows the size of each direction, as a relative
-    error does, and one follows the doubt about each run.
+    One is on values. On slopes, one is even, and one follows the size of each direction, as a
+    relative error does.
     """
     values = 1 / data.weights
     if not data.slopes.size:
         return values[:, None]
     n, (r, g) = len(data), data.slopes.shape
-    shapes = np.zeros((data.size, 4))
+    shapes = np.zeros((data.size, 3))
     shapes[:n, 0] = values
     shapes[n:, 1] = np.tile(values[:g], r)
     shapes[n:, 2] = np.outer(np.median(data.slopes**2, axis=1), values[:g]).ravel()
-    shapes[n:, 3] = np.tile(data.doubts, r)
     return shapes
 
 
@@ -150,15 +148,6 @@ class Trial:
         """−2 times the log posterior density of the parameters."""
         departures = (self.parameters - self.family.start) / self.family.spread
         return self.posterior.deviance - 2 * self._warped[1] + float(departures @ departures)
-
-    @property
-    def held_out_error(self) -> float:
-        """The mean squared error on unwarped values, each predicted without its own run."""
-        posterior, data = self.posterior, self.data
-        predictions = unwarp(
-            posterior.data.values - posterior.held_out[: len(data)], self.curvature
-        )
-        return float(np.average((predictions - data.values) ** 2, weights=data.weights))
 
     @cached_property
     def derivatives(self) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """A monotone change of the output that straightens skewed responses.
 
 The output is y = ((1 + κ t / p)^p − 1) / κ, and t is what gets fitted. That is close to fitting
-the logarithm of a shifted output, but an odd power p extrapolates tamely and is defined everywhere.
+the logarithm of a shifted output, but an odd power p grows more slowly and is defined everywhere.
 """
 
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ def warp(data: Observations, curvature: float) -> tuple[Observations, float]:
     return warped, float(log_gains.sum() + r * log_gains[:g].sum())
 
 
-def unwarp(values: Array, curvature: float, power: int = POWER) -> Array:
+def unwarp(values: Array, curvature: float, power: int) -> Array:
     """From t to y, by Horner's rule so that a small curvature loses no digits."""
     ratio, series = curvature / power * values, np.ones_like(values)
     for degree in range(power - 1, 0, -1):

@@ -100,7 +100,6 @@ class Excerpt:
             values=self.values,
             frames=frames,
             slopes=slopes,
-            doubts=np.zeros(slopes.shape[1]),
             weights=np.ones(size),
             centre=np.zeros(dimension),
             spread=np.ones(dimension),
