@@ -4,20 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from otpoincare.core.arrays import Indices
+from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.folds import location_keys
 from otpoincare.core.runs import Runs
 
 
 def merged(runs: Runs) -> tuple[Runs, Indices]:
     """Sorted runs where identical ones are a single heavier one, and where each given run went."""
-    order = np.lexsort((*runs.values.T, *runs.points.T, location_keys(runs.points)))
-    runs = runs.take(order)
-    is_new = np.arange(len(runs)) == 0
-    for field in (runs.points, runs.values, runs.gradients):
-        is_new[1:] |= (field[1:] != field[:-1]).reshape(len(runs) - 1, field[0].size).any(axis=1)
-    groups = np.cumsum(is_new) - 1
+    rows, places = find_repeats(runs.points, runs.values, runs.gradients)
+    weights = np.bincount(places, runs.weights)
+    return replace(runs.take(rows), weights=weights / weights.mean()), places
+
+
+def find_repeats(points: Array, values: Array, *details: Array) -> tuple[Indices, Indices]:
+    """The rows of the distinct runs, sorted by location, and which of these each run is.
+
+    Runs with the same point and values stay apart if their `details` differ.
+    """
+    order = np.lexsort((*values.T, *points.T, location_keys(points)))
+    is_new = np.arange(len(order)) == 0
+    for field in (points, values, *details):
+        cells = field[order].reshape(len(order), field[0].size)
+        is_new[1:] |= (cells[1:] != cells[:-1]).any(axis=1)
     places = np.empty_like(order)
-    places[order] = groups
-    weights = np.bincount(groups, runs.weights)
-    return replace(runs.take(is_new), weights=weights / weights.mean()), places
+    places[order] = np.cumsum(is_new) - 1
+    return order[is_new], places

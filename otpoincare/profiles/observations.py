@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from otpoincare.core.arrays import Array, Indices, Mask
-from otpoincare.core.folds import location_keys
+from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.merging import find_repeats
 from otpoincare.core.runs import ReducedRuns, weighted_moments
 
 #: Values and slopes that one dense factorisation may hold (400 MB).
@@ -107,7 +107,10 @@ def observe(runs: ReducedRuns, output: int, use_slopes: bool) -> Observations:
     (mean,), (deviation,) = weighted_moments(runs.values[:, [output]], runs.weights)
     points, values = (runs.points - centre) / spread, (runs.values[:, output] - mean) / deviation
     has_slope = runs.has_gradient & use_slopes
-    rows, weights = _distinct_runs(points, values, has_slope, runs.weights)
+    # Left apart, copies of a run would pass for proof that there is no noise.
+    rows, places = find_repeats(points, np.column_stack([values, has_slope]))
+    order = np.argsort(~has_slope[rows], kind="stable")
+    rows, weights = rows[order], np.bincount(places, runs.weights)[order]
     frames, slopes = _leading_slopes(runs, output, rows[has_slope[rows]])
     frames = frames / spread
     unit = np.sqrt(np.sum(frames**2) / max(slopes.size, 1)) or 1.0
@@ -122,19 +125,6 @@ def observe(runs: ReducedRuns, output: int, use_slopes: bool) -> Observations:
         float(mean),
         float(deviation),
     )
-
-
-def _distinct_runs(
-    points: Array, values: Array, has_slope: Mask, weights: Array
-) -> tuple[Indices, Array]:
-    """The rows of the distinct runs, in order, and their summed weights.
-
-    Left apart, copies of a run would pass for proof that there is no noise.
-    """
-    table = np.column_stack([~has_slope, location_keys(points), points, values])
-    order = np.lexsort(table.T[::-1])
-    starts = np.flatnonzero(np.r_[True, np.diff(table[order], axis=0).any(axis=1)])
-    return order[starts], np.add.reduceat(weights[order], starts)
 
 
 def _leading_slopes(runs: ReducedRuns, output: int, rows: Indices) -> tuple[Array, Array]:
