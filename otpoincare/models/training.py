@@ -89,9 +89,9 @@ class Trainer:
         features, joint = self._fitted[key]
         if recipe.profile is None:
             assert joint is not None
-            return Model(features, joint.tamed(joint.profile), joint.uncertainty, joint)
+            return Model(features, joint.extrapolated(joint.profile), joint.uncertainty, joint)
         profile = recipe.profile.fit(reduce_runs(features.map, self.runs))
-        profile = joint.tamed(profile) if joint else profile
+        profile = joint.extrapolated(profile) if joint else profile
         return Model(
             features, profile, ProfileUncertainty(features.map, profile, self.runs.dimension), joint
         )

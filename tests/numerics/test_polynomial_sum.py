@@ -62,7 +62,7 @@ def test_one_point_is_tabulated_as_in_a_batch(standard, degree):
         assert_allclose(table[order, -1, 1], hermite_e.hermeval(points[0, 1], series), rtol=1e-11)
 
 
-def test_a_tamed_profile_in_a_batch_equals_a_loop(rng):
+def test_an_extrapolated_profile_in_a_batch_equals_a_loop(rng):
     degrees = leading_degrees(np.array([0.6, 0.4]), 1e-8, 150)
     kernel = Eigenkernel(*np.array([[0.1, -0.2], [0.9, 1.2], [0.0, 0.3], [0.2, 0.1]]), degrees)
     coefficients = rng.normal(size=(len(kernel), 2))
@@ -70,8 +70,8 @@ def test_a_tamed_profile_in_a_batch_equals_a_loop(rng):
     points = rng.normal(size=(800, 2))
     assert_close(inner.values(points), kernel.tabulate(points, order=0).values.T @ coefficients)
     saturation = Saturation(np.vstack([-np.eye(2), np.eye(2)]), np.full(2, 2.0))
-    tamed = ExtrapolatedProfile.build(inner, saturation)
-    assert_close(tamed.values(points)[:40], np.vstack([tamed.values(z[None]) for z in points[:40]]))
+    whole = ExtrapolatedProfile.build(inner, saturation)
+    assert_close(whole.values(points)[:40], np.vstack([whole.values(z[None]) for z in points[:40]]))
 
 
 def test_a_composition_holds_no_copy_of_a_large_batch(standard, rng):

@@ -45,8 +45,8 @@ class JointModel:
     mean: Array
     deviation: Array
 
-    def tamed(self, profile: FittedProfile) -> FittedProfile:
-        """A profile on these features, kept sane beyond the range that the fit trusts."""
+    def extrapolated(self, profile: FittedProfile) -> FittedProfile:
+        """A profile on these features, continued along its tangent beyond the trusted range."""
         return ExtrapolatedProfile.build(profile, self.uncertainty.saturation)
 
 
