@@ -112,6 +112,13 @@ def test_a_few_wild_gradients_are_set_aside(make_runs, error, fit, factor):
     assert error(spoilt, 4) < 3 * error(clean, 4)
 
 
+def test_the_default_fit_sets_wild_gradients_aside(make_runs, error, fit):
+    runs, law = make_runs(60, 4, plain=True), ot.JointDistribution([ot.Uniform(-2, 2)] * 4)
+    slopes = runs.slopes * np.r_[30, -1, 0, np.ones(57)][:, None, None]
+    result = fit(runs.points, runs.values, slopes, law)
+    assert error(result._metamodel, 4) < 3 * error(KrigingProfile().fit(runs), 4)
+
+
 def test_variances_are_those_of_openturns(make_runs, rng):
     runs = make_runs(40, 2)
     runs = replace(runs, values=runs.values + 0.05 * rng.normal(size=(40, 1)))

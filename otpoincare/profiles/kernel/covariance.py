@@ -9,7 +9,7 @@ from otpoincare.core.arrays import Array
 from otpoincare.profiles.kernel.kernels import Kernel, squared_distances
 
 
-def offsets_along(frames: Array, points: Array, others: Array) -> Array:
+def _offsets_along(frames: Array, points: Array, others: Array) -> Array:
     """``frames[a, i] @ (points[i] - others[j])``, as (r, g, len(others))."""
     own = np.einsum("aik,ik->ai", frames, points[: frames.shape[1]])
     return own[..., None] - frames @ others.T
@@ -42,7 +42,7 @@ class Covariance:
 
     @cached_property
     def _offsets(self) -> Array:
-        offsets = offsets_along(self.frames, self.points, self.points)
+        offsets = _offsets_along(self.frames, self.points, self.points)
         own = np.arange(self.frames.shape[1])
         offsets[:, own, own] = 0
         return offsets
@@ -70,7 +70,7 @@ class Covariance:
     def with_values_at(self, others: Array) -> Array:
         """The covariance (n + r g, len(others)) with the values at other points."""
         values, first = self.kernel.terms(squared_distances(self.points, others), 2)
-        slopes = offsets_along(self.frames, self.points, others) * -first[: self.frames.shape[1]]
+        slopes = _offsets_along(self.frames, self.points, others) * -first[: self.frames.shape[1]]
         return np.concatenate([values, slopes.reshape(-1, len(others))])
 
     def dipoles(self, coefficients: Array) -> Array:
@@ -90,7 +90,7 @@ class Covariance:
             return -0.5 * _sum_of_squares(terms[1] * vector, x, x)
         # The product is the expansion Σ aⱼ φ₀ + reach φ₁ at the runs, and its slopes there.
         dipoles = self.dipoles(vector)
-        reach = -offsets_along(dipoles[None], x, x)[0].T
+        reach = -_offsets_along(dipoles[None], x, x)[0].T
         np.fill_diagonal(reach, 0)
         first = terms[1] * vector[:n] + terms[2] * reach
         values = _sum_of_products(terms[1], x, x, dipoles) - 0.5 * _sum_of_squares(first, x, x)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from otpoincare.core.arrays import Array, Indices, chunks
-from otpoincare.profiles.kernel.covariance import offsets_along
+from otpoincare.profiles.kernel.covariance import Covariance
 from otpoincare.profiles.kernel.kernels import Kernel, squared_distances
 from otpoincare.profiles.kernel.posterior import Posterior
 from otpoincare.profiles.observations import Observations
@@ -58,12 +58,11 @@ def _equations(
     if not r:
         return
     sloped, slope_noise = _where_needed(misfits[:g], _SLOPES // r), noise[len(x) :].reshape(r, g)
-    for chunk in chunks(len(sloped), len(centres)):
+    for chunk in chunks(len(sloped), r * len(centres)):
         runs = sloped[chunk]
-        first = prior.kernel.terms(squared_distances(x[runs], centres), 2)[1]
-        for a, frame in enumerate(data.frames[:, runs] / prior.lengths):
-            offsets = offsets_along(-frame[None], x[runs], centres)[0]
-            yield first * offsets, data.slopes[a, runs], slope_noise[a, runs]
+        covariance = Covariance(prior.kernel, x[runs], data.frames[:, runs] / prior.lengths)
+        basis = covariance.with_values_at(centres)[len(runs) :]
+        yield basis, data.slopes[:, runs].ravel(), slope_noise[:, runs].ravel()
 
 
 def _with_unresolved(data: Observations, noise: Array, tuned: Posterior) -> Array:
