@@ -43,6 +43,7 @@ EXTREME_CASES = {
     "exp(3x)": formula(_NORMAL * 3, 1)(lambda x: np.exp(3 * x[:, 0]) + x[:, 1]),
     "corner peak": formula(_CUBE * 6, 1)(lambda x: (7 + x.sum(axis=1)) ** -7),
     "resonance": formula(_CUBE * 3, 1)(lambda x: ((x[:, 0] + 0.3 * x[:, 1]) ** 2 + 1e-4) ** -0.5),
+    "lognormal ratio": formula(_NORMAL * 4, 1)(lambda x: np.exp(x[:, 0]) / (0.1 + x[:, 1] ** 2)),
     "ramp": formula(_NORMAL * 3, 1)(
         lambda x: x[:, 0] + x[:, 1] ** 2 / 2 + x[:, 2] + 100 * _past(x[:, 0] + x[:, 1] - 2.5)
     ),
@@ -83,7 +84,7 @@ def count_false_alarms(title: str, cases: dict[str, Case], designs: int) -> None
     alarms, start = defaultdict(Counter), time.process_time()
     draws = list(product(cases, (20, 50, 150), range(designs)))
     for name, size, seed in draws:
-        points, values, gradients = cases[name].draw(size, 10 + seed)
+        points, values, gradients = cases[name].draw(size, 300 + seed)
         for kind, given in (("with gradients", gradients), ("values only", None)):
             outcome = screen(cases[name], points, values, given)
             if outcome is None:
@@ -92,6 +93,7 @@ def count_false_alarms(title: str, cases: dict[str, Case], designs: int) -> None
             alarms[f"value taken as failed, {kind}"][name] += bool(outcome.failed)
             alarms[f"value named and kept, {kind}"][name] += "were kept" in outcome.notes
             alarms["gradient left out"][name] += bool(outcome.stripped)
+            alarms["gradients called too small"][name] += "too small" in outcome.notes
             alarms["factor applied"][name] += "constant factor" in outcome.notes
     print(f"{title}: {len(draws)} designs in {time.process_time() - start:.0f} s")
     for alarm, counts in alarms.items():
@@ -108,13 +110,16 @@ def detections(case: FunctionCase, size: int, seed: int) -> Iterator[tuple[str, 
     for fault, factors in {
         "strongest column 2% too large": 1 + 0.02 * is_strongest,
         "all 1,000 times too small": 1e-3,
-        "per input on (0, 1)": 2 / scales,
+        "per standard coordinate": 1 / scales,
     }.items():
+        if np.allclose(factors, 1):
+            continue
         outcome = screen(case, points, values, gradients * factors)
         if outcome is None:
             yield fault, "refused"
         else:
-            yield fault, "corrected" if "constant factor" in outcome.notes else "missed"
+            verdict = "named" if "too small" in outcome.notes else "missed"
+            yield fault, "corrected" if "constant factor" in outcome.notes else verdict
     wild = gradients.copy()
     wild[3] = 1e3 * np.abs(gradients).mean(axis=0)
     outcome = screen(case, points, values, wild)
@@ -142,8 +147,8 @@ def _value_detections(case: Case, design: Design) -> Iterator[tuple[str, str]]:
 
 def main(parts: list[str]) -> None:
     if "sound" in parts:
-        count_false_alarms("Benchmark cases", CASES, 2)
-        count_false_alarms("Awkward functions", AWKWARD_CASES, 2)
+        count_false_alarms("Benchmark cases", CASES, 4)
+        count_false_alarms("Awkward functions", AWKWARD_CASES, 3)
         count_false_alarms("Rare extremes", EXTREME_CASES, 6)
     if "faulty" in parts:
         verdicts = defaultdict(Counter)

@@ -11,6 +11,7 @@ from otpoincare.api.preparation import Preparation
 from otpoincare.api.settings import Configurable
 from otpoincare.api.sources import StoredRuns
 from otpoincare.core.threads import one_blas_thread
+from otpoincare.data.magnitudes import check_magnitude
 from otpoincare.laws.deferred_runs import frugally_standardised
 from otpoincare.selection.feature_selection import select_features
 
@@ -62,6 +63,7 @@ class PoincareFeatureAlgorithm(Configurable):
         self._result = None
         self._settings.check(self._source.input_names)
         campaign = self._source.campaign(self._weights, self._drops_failed_runs)
+        check_magnitude(campaign.runs.gradients, "gradientSample", campaign.rows)
         with monitored(self._progress_callback, self._stop_callback) as monitor, one_blas_thread():
             prepared = Preparation.build(campaign, self._source.distribution)
             runs = frugally_standardised(campaign.runs, prepared.coordinates)

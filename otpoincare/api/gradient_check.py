@@ -6,6 +6,7 @@ import openturns as ot
 
 from otpoincare.data.campaign import read_campaign
 from otpoincare.data.consistency import check_gradients
+from otpoincare.data.magnitudes import check_magnitude
 
 
 def checkGradients(
@@ -39,4 +40,6 @@ def checkGradients(
     campaign = read_campaign(
         inputSample, outputSample, gradientSample, distribution, drop_failed=True
     )
+    check_magnitude(campaign.runs.values, "outputSample", campaign.rows)
+    check_magnitude(campaign.runs.gradients, "gradientSample", campaign.rows)
     check_gradients(campaign.runs, campaign.input_names, campaign.output_names)

@@ -84,7 +84,7 @@ class Configurable:
         return None if self._weights is None else ot.Point(self._weights.cells.ravel())
 
     def setDropFailedRuns(self, drop: bool) -> None:
-        """Leave out the runs that hold NaN or infinity, instead of refusing them."""
+        """Leave out the runs that hold NaN, infinity or a wild value, instead of refusing them."""
         self._drops_failed_runs = bool(drop)
 
     def getDropFailedRuns(self) -> bool:

@@ -10,21 +10,22 @@ from scipy.spatial.distance import cdist
 
 from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.runs import Runs
-from otpoincare.data.gaps import lowest_gap
-from otpoincare.data.names import listing
+from otpoincare.data.gaps import gap_floor
 
-#: The p-value under which sizes stand apart from the others.
-_LEVEL = 1e-3
-#: Sizes this many times the next are suspect; gross, wherever they lie; and absurd, however many.
-SUSPECT_RATIO, _GROSS_RATIO, _ABSURD_RATIO = 10.0, 100.0, 1e6
+#: Values this many times as far out as the next are named, or taken as failed unless supported.
+NAMED_RATIO, WILD_RATIO = 3.0, 10.0
+#: Past these ratios a value's place no longer supports it, and then its gradient does not either.
+_GROSS_RATIO, _ABSURD_RATIO = 100.0, 1e6
+#: The p-value that a gap needs. True extremes seldom leave a gross one, so it needs less.
+_LEVEL, _GROSS_LEVEL = 1e-3, 3e-3
 #: More distinct extremes than this, or more than this share of the runs, are a regime of the model.
 _MOST_DISTINCT, _MOST_SHARE = 5, 0.25
+#: A value closer to the centre than this share of the others' range does no harm.
+_LEAST_JUMP = 0.1
 #: The outer share of the runs, in which a true extreme is to be expected.
 _OUTER_SHARE = 0.1
 #: The suspects that are examined, and the other runs that each is compared with.
 _MAX_SUSPECTS, _MAX_OTHERS = 20, 2000
-#: Sums of squares of larger numbers, and products of those, overflow.
-_LARGEST = 1e60
 
 
 class Verdict(NamedTuple):
@@ -40,20 +41,24 @@ def extreme_values(runs: Runs, output: int) -> Verdict:
     distinct = np.unique(values)
     centre = distinct[len(distinct) // 2]
     is_wild, is_doubtful = np.zeros((2, len(runs)), dtype=bool)
-    if len(distinct) < 4:
-        return Verdict(is_wild, is_doubtful)
+    # Each side has a tail of its own, but a few runs need both sides to show one.
     for measure in (np.positive, np.negative, np.abs):
-        sizes = measure(values - centre)
-        is_suspect, ratio = _standing_apart(sizes, measure(distinct - centre), runs.weights)
-        # Where the other runs are constant, any change is extreme.
-        if not is_suspect.any() or np.ptp(values[~is_suspect]) <= 1e-10 * abs(centre):
+        sizes = measure(distinct - centre)
+        if gap_floor(sizes, max(_MOST_DISTINCT, len(sizes) // 4), NAMED_RATIO, 1.0) == np.inf:
             continue
-        rows = runs.distinct_rows(is_suspect, _MAX_SUSPECTS)
-        verdict = judge_values(runs, output, is_suspect, rows, values[rows] - centre)
-        if ratio > _ABSURD_RATIO:
-            is_wild |= is_suspect
-        is_wild |= verdict.is_wild | (verdict.is_doubtful & (ratio > _GROSS_RATIO))
-        is_doubtful |= verdict.is_doubtful
+        for ratio in (NAMED_RATIO, WILD_RATIO, _GROSS_RATIO, _ABSURD_RATIO):
+            is_suspect = _standing_apart(measure(values - centre), sizes, runs.weights, ratio)
+            spread = np.ptp(values[~is_suspect])
+            is_suspect &= np.abs(values - centre) > _LEAST_JUMP * spread
+            # Where the other runs are constant, any change is extreme.
+            if not is_suspect.any() or spread <= 1e-10 * abs(centre):
+                continue
+            rows = runs.distinct_rows(is_suspect, _MAX_SUSPECTS)
+            verdict = judge_values(runs, output, is_suspect, rows, values[rows] - centre)
+            is_doubtful |= verdict.is_wild | verdict.is_doubtful
+            is_wild |= verdict.is_wild & (ratio >= WILD_RATIO)
+            is_wild |= verdict.is_doubtful & (ratio >= _GROSS_RATIO)
+            is_wild |= is_suspect & (ratio >= _ABSURD_RATIO)
     return Verdict(is_wild, is_doubtful & ~is_wild)
 
 
@@ -77,6 +82,8 @@ def judge_values(
     reaches = cdist(runs.points[rows], runs.points[others]).min(axis=1)
     is_unexplained = steepness * reaches < np.abs(jumps) / 2
     is_wild = is_unexplained & ~_is_outermost(runs, output, rows, others, np.sign(jumps))
+    # Several different values that are mostly supported are a regime of the model.
+    is_wild &= 2 * len(np.unique(values[rows[is_wild]])) > len(np.unique(values[rows]))
     wild, doubtful = (np.isin(values, values[rows[mask]]) for mask in (is_wild, is_unexplained))
     return Verdict(wild & is_suspect, doubtful & is_suspect & ~wild)
 
@@ -88,7 +95,7 @@ def extreme_gradients(runs: Runs, output: int) -> Mask:
     """
     gradients = runs.gradients[:, output]
     sizes = np.maximum(gradients.max(axis=1), -gradients.min(axis=1))
-    is_suspect = _standing_apart(sizes, np.unique(sizes), runs.gradient_weights)[0]
+    is_suspect = _standing_apart(sizes, np.unique(sizes), runs.gradient_weights, WILD_RATIO)
     if not is_suspect.any():
         return is_suspect
     rows = runs.distinct_rows(is_suspect, _MAX_SUSPECTS)
@@ -98,19 +105,8 @@ def extreme_gradients(runs: Runs, output: int) -> Mask:
         axis=1
     )
     steepest = _norms(gradients[~is_suspect]).max()
-    is_supported = (secants > steepest) & (secants > sizes[rows] / (SUSPECT_RATIO * _GROSS_RATIO))
+    is_supported = (secants > steepest) & (secants > sizes[rows] / (WILD_RATIO * _GROSS_RATIO))
     return is_suspect & ~np.isin(sizes, sizes[rows[is_supported]])
-
-
-def check_magnitude(cells: Array, argument: str, rows: Indices) -> None:
-    """Refuse outputs or gradients whose squares would overflow."""
-    if max(cells.max(), -cells.min()) > _LARGEST:
-        is_large = (np.abs(cells) > _LARGEST).reshape(len(cells), -1).any(axis=1)
-        raise ValueError(
-            f"{argument} is too large to compute with: it passes {_LARGEST:.0e} in rows "
-            f"{listing(rows[is_large])}. Fit the logarithm of the output, or change its unit. If "
-            "these runs have failed, put NaN in their place and call setDropFailedRuns(True)."
-        )
 
 
 def _norms(vectors: Array) -> Array:
@@ -118,13 +114,14 @@ def _norms(vectors: Array) -> Array:
     return np.hypot.reduce(np.abs(vectors), axis=1)
 
 
-def _standing_apart(sizes: Array, distinct: Array, weights: Array) -> tuple[Mask, float]:
-    """The runs whose sizes lie above a gap among the distinct sizes, and the ratio across it."""
-    for most, ratio in ((_MOST_DISTINCT, SUSPECT_RATIO), (len(distinct) // 4, _ABSURD_RATIO)):
-        gap = lowest_gap(distinct, most, ratio, _LEVEL)
-        if gap and np.average(sizes > gap.below, weights=weights) <= _MOST_SHARE:
-            return sizes > gap.below, gap.ratio
-    return np.zeros(len(sizes), dtype=bool), 1.0
+def _standing_apart(sizes: Array, distinct: Array, weights: Array, ratio: float) -> Mask:
+    """The runs whose sizes lie above a gap of this ratio among the distinct sizes."""
+    for most, least in ((_MOST_DISTINCT, ratio), (len(distinct) // 4, _ABSURD_RATIO)):
+        level = _LEVEL if least < _GROSS_RATIO else _GROSS_LEVEL
+        is_apart = sizes > gap_floor(distinct, most, least, level)
+        if is_apart.any() and np.average(is_apart, weights=weights) <= _MOST_SHARE:
+            return is_apart
+    return np.zeros(len(sizes), dtype=bool)
 
 
 def _is_outermost(runs: Runs, output: int, rows: Indices, others: Indices, signs: Array) -> Mask:

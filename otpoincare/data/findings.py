@@ -69,6 +69,18 @@ def with_factors(campaign: Campaign, factors: Array) -> Campaign:
     return _noted(replace(campaign, runs=runs), *notes)
 
 
+def with_flat_outputs(campaign: Campaign, is_flat: Mask) -> Campaign:
+    """Name the outputs whose gradients are too small, by a factor that could not be learnt."""
+    names = [campaign.output_names[output] for output in np.flatnonzero(is_flat)]
+    if not names:
+        return campaign
+    return _noted(
+        campaign,
+        f"The gradients of {listing(names, 5)} are far too small, in every column, for the "
+        "variation of the values. Check their unit, unless the model has jumps or noise.",
+    )
+
+
 def _noted(campaign: Campaign, *notes: str) -> Campaign:
     return replace(campaign, notes=(*campaign.notes, *notes))
 

@@ -4,8 +4,6 @@ In a power-law tail the gaps between sorted logarithms are exponential, with a m
 estimator gives. So the heavier the tail of the other sizes, the wider a gap must be to count.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from otpoincare.core.arrays import Array
@@ -14,17 +12,11 @@ from otpoincare.core.arrays import Array
 _TAIL_COUNT = 10
 
 
-class Gap(NamedTuple):
-    """The largest size below a gap, and how many times larger the next one is."""
+def gap_floor(sizes: Array, most: int, ratio: float, level: float) -> float:
+    """The size just below the lowest gap of `ratio` or more with a p-value below `level`.
 
-    below: float
-    ratio: float
-
-
-def lowest_gap(sizes: Array, most: int, ratio: float, level: float) -> Gap | None:
-    """The lowest gap of `ratio` or more with a p-value below `level`, if there is one.
-
-    At most `most` sizes may lie above it. Sizes that are not positive are ignored.
+    At most `most` sizes may lie above the gap. Without one, this is infinite. Sizes that are not
+    positive are ignored.
     """
     ordered = np.sort(sizes[sizes > 0])[::-1]
     most = max(min(most, len(ordered) - 2), 0)
@@ -32,8 +24,9 @@ def lowest_gap(sizes: Array, most: int, ratio: float, level: float) -> Gap | Non
     for count in counts[::-1]:
         # The median is added so that small sizes do not make a light tail look heavy.
         shift = np.median(ordered[count:])
-        top, *tail, base = np.log(ordered[count - 1 : count + _TAIL_COUNT + 1] + shift)
-        excess = np.sum(np.array(tail) - base)
-        if (excess / (excess + top - tail[0])) ** len(tail) < level:
-            return Gap(float(ordered[count]), float(ordered[count - 1]) / float(ordered[count]))
-    return None
+        logs = np.log(ordered[count - 1 : count + _TAIL_COUNT + 1] + shift)
+        # Times its rank, each gap has the same mean.
+        gaps = -np.diff(logs) * (count + np.arange(len(logs) - 1))
+        if (gaps[1:].sum() / gaps.sum()) ** (len(gaps) - 1) < level:
+            return float(ordered[count])
+    return np.inf

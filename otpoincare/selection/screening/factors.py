@@ -14,12 +14,13 @@ from otpoincare.selection.screening.pilot import Excerpt, Pilot, whitened_regres
 
 #: A free factor must halve the sum of squares, and stand about this many standard errors from 1.
 _SIGNIFICANCE = 4.0
-#: The most leave-one-out error that a mild and a gross correction may leave, as a share.
-_MILD_SHARE, _GROSS_SHARE = 0.5, 0.9
 #: A gross correction changes the gradients by this share of their size. Steep functions mimic less.
 _GROSS_CHANGE = 0.9
-#: Oscillations mimic a factor near 0, but they leave more than this relative error.
-_EXPLAINED = 0.5
+#: The most leave-one-out error that a correction may leave, as a share of the error without it:
+#: for a gross one, for a mild one, and for one that a front or a jump could account for.
+_GROSS_SHARE, _MILD_SHARE, _MIMICKED_SHARE = 0.9, 0.5, 0.25
+#: Oscillations mimic a factor near 0 but leave the first relative error; a front leaves the second.
+_EXPLAINED, _SMOOTH = 0.25, 0.01
 #: Kriging resolves neither a relative error below this, nor a factor so close to 1.
 _RESOLUTION = 1e-4
 _ROUNDS = 4
@@ -60,16 +61,20 @@ def _alternate(runs: Excerpt, pilot: Pilot, scales: Array) -> tuple[Array, Pilot
 def _is_convincing(factors: Array, corrected: Pilot, given: Pilot) -> bool:
     """Whether the values are now predicted clearly better than before, and than without gradients.
 
-    A factor on exact gradients can stand in for a jump, but then values alone do as well.
+    A factor on one or two exact columns can stand in for a jump, but then values alone do as well.
     """
     before, after = given.excerpt.gradients, given.excerpt.gradients * factors
     size = max(np.linalg.norm(before), np.linalg.norm(after))
     is_gross = np.linalg.norm(after - before) > _GROSS_CHANGE * size
-    share = _GROSS_SHARE if is_gross else _MILD_SHARE
-    if corrected.error > min(share * given.error, _EXPLAINED):
+    is_local = (factors != 1).sum() <= 2
+    share = _MIMICKED_SHARE if is_local and corrected.error > _SMOOTH else _MILD_SHARE
+    share = _GROSS_SHARE if is_gross else share
+    # The median guards against a factor that only serves one steep run.
+    medians = [np.median(np.abs(pilot.value_residuals)) for pilot in (corrected, given)]
+    if corrected.error > min(share * given.error, _EXPLAINED) or medians[0] > share * medians[1]:
         return False
     alone = Pilot.fit(given.excerpt, has_slopes=False)
-    return corrected.error < max(share * alone.error, _RESOLUTION)
+    return corrected.error < max((share if is_local else _GROSS_SHARE) * alone.error, _RESOLUTION)
 
 
 def _columns(runs: Excerpt) -> Array:

@@ -143,8 +143,8 @@ class Pilot:
 
     @cached_property
     def error(self) -> float:
-        """The mean size of those residuals."""
-        return float(np.abs(self.value_residuals).mean())
+        """The root mean square of those residuals."""
+        return float(np.sqrt(np.mean(self.value_residuals**2)))
 
     def residuals(self, runs: Excerpt) -> tuple[Array, Array]:
         """Of the values (n,) and gradients (n, d) of any runs, each predicted without itself."""

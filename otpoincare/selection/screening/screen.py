@@ -1,5 +1,6 @@
 """The screening of a campaign: which tests run, in what order, and what the user is told."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,8 +9,14 @@ from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.runs import Runs
 from otpoincare.data.campaign import Campaign
 from otpoincare.data.consistency import check_gradients
-from otpoincare.data.extremes import check_magnitude, extreme_gradients, extreme_values
-from otpoincare.data.findings import with_factors, without_gradients, without_values
+from otpoincare.data.extremes import Verdict, extreme_gradients, extreme_values
+from otpoincare.data.findings import (
+    with_factors,
+    with_flat_outputs,
+    without_gradients,
+    without_values,
+)
+from otpoincare.data.magnitudes import check_magnitude, check_steepness, too_flat
 from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.profiles.observations import evenly_spaced
 from otpoincare.selection.screening.contradictions import (
@@ -25,6 +32,7 @@ _LEAST_RUNS = 12
 _MAX_RUNS, _MAX_OUTPUTS = 1000, 10
 #: Outputs share a factor if their estimates of it differ by less than this share.
 _AGREEMENT = 0.01
+#: Differences and distances of numbers up to this size are finite.
 _CAP = 1e290
 
 
@@ -51,43 +59,45 @@ class Screening:
         """The campaign without its wild values and gradients, and with its columns corrected."""
         runs = _standardised(campaign, coordinates)
         if self.checks_values:
-            campaign, runs = self._screen_values(campaign, runs)
+            is_wild, is_doubtful = self._judge_values(campaign, runs)
+            campaign = without_values(campaign, is_wild, is_doubtful, self.drops_failed_runs)
+            runs = runs.take(np.flatnonzero(~is_wild.any(axis=1))) if is_wild.any() else runs
         check_magnitude(runs.values, "outputSample", campaign.rows)
-        if not (self.checks_gradients and runs.has_gradient.any()):
-            check_magnitude(runs.gradients, "gradientSample", campaign.rows)
-            return campaign
+        if self.checks_gradients and runs.has_gradient.any():
+            return self._screen_gradients(campaign, runs, coordinates.factors)
+        check_steepness(runs, campaign.rows)
+        return campaign
+
+    def _judge_values(self, campaign: Campaign, runs: Runs) -> tuple[Mask, Mask]:
+        """The values (n, q) that are wild, and those that are doubtful."""
+        # A solver may write its failure code in the gradient too, which is then no evidence.
+        is_filled = campaign.runs.gradients[:, 0, 0] == campaign.runs.values[:, 0]
+        if np.average(is_filled, weights=runs.weights) < 0.5:
+            runs = runs.without_gradients(is_filled)
+        verdicts = [extreme_values(runs, output) for output in range(runs.output_dimension)]
+        is_wild, is_doubtful = np.stack(verdicts, axis=2)
+        if self.uses_kriging:
+            kept = np.flatnonzero(~is_wild.any(axis=1))
+            runs = runs.take(kept) if len(kept) < len(runs) else runs
+            check_magnitude(runs.values, "outputSample", campaign.rows[kept])
+            for output, verdict in _krige_values(runs):
+                is_wild[kept, output] |= verdict.is_wild
+                is_doubtful[kept, output] |= verdict.is_doubtful
+        return is_wild, is_doubtful
+
+    def _screen_gradients(self, campaign: Campaign, runs: Runs, scales: Array) -> Campaign:
         outputs = range(runs.output_dimension)
         is_wild = np.any([extreme_gradients(runs, output) for output in outputs], axis=0)
         runs = runs.without_gradients(is_wild)
-        check_magnitude(runs.gradients, "gradientSample", campaign.rows)
+        check_steepness(runs, campaign.rows)
         physical = campaign.runs.without_gradients(is_wild)
         check_gradients(physical, campaign.input_names, campaign.output_names)
+        is_flat = too_flat(runs)
         if self.uses_kriging:
-            factors, is_contradicted = _krige_gradients(runs, coordinates.factors)
-            campaign, is_wild = with_factors(campaign, factors), is_wild | is_contradicted
-        return without_gradients(campaign, is_wild)
-
-    def _screen_values(self, campaign: Campaign, runs: Runs) -> tuple[Campaign, Runs]:
-        # A solver may write its failure code in the gradient too, which is then no evidence.
-        is_filled = campaign.runs.gradients[:, 0, 0] == campaign.runs.values[:, 0]
-        judged = runs.without_gradients(
-            is_filled & (np.average(is_filled, weights=runs.weights) < 0.5)
-        )
-        verdicts = [extreme_values(judged, output) for output in range(runs.output_dimension)]
-        is_wild, is_doubtful = np.stack(verdicts, axis=2)
-        rows = judged.distinct_rows(~is_wild.any(axis=1), _MAX_RUNS) if self.uses_kriging else ()
-        if len(rows) >= _LEAST_RUNS:
-            kept = np.flatnonzero(~is_wild.any(axis=1))
-            judged = judged.take(kept) if len(kept) < len(runs) else judged
-            check_magnitude(judged.values, "outputSample", campaign.rows[kept])
-            for output in _examined(runs):
-                excerpt = Excerpt.build(judged, np.searchsorted(kept, rows), output)
-                if excerpt.varies:
-                    verdict = contradicted_values(judged, output, excerpt)
-                    is_wild[kept, output] |= verdict.is_wild
-                    is_doubtful[kept, output] |= verdict.is_doubtful
-        campaign = without_values(campaign, is_wild, is_doubtful, self.drops_failed_runs)
-        return campaign, runs.take(~is_wild.any(axis=1)) if is_wild.any() else runs
+            factors, is_contradicted = _krige_gradients(runs, scales)
+            campaign = with_factors(campaign, factors)
+            is_wild, is_flat = is_wild | is_contradicted, is_flat & (factors == 1).all(axis=1)
+        return with_flat_outputs(without_gradients(campaign, is_wild), is_flat)
 
 
 def _standardised(campaign: Campaign, coordinates: StandardCoordinates) -> Runs:
@@ -100,6 +110,17 @@ def _standardised(campaign: Campaign, coordinates: StandardCoordinates) -> Runs:
 
 def _examined(runs: Runs) -> Indices:
     return evenly_spaced(runs.output_dimension, _MAX_OUTPUTS)
+
+
+def _krige_values(runs: Runs) -> Iterator[tuple[int, Verdict]]:
+    """Outputs, each with the verdict on its values."""
+    rows = runs.distinct_rows(np.ones(len(runs), dtype=bool), _MAX_RUNS)
+    if len(rows) < _LEAST_RUNS:
+        return
+    for output in _examined(runs):
+        excerpt = Excerpt.build(runs, rows, output)
+        if excerpt.varies:
+            yield output, contradicted_values(runs, output, excerpt)
 
 
 def _krige_gradients(runs: Runs, scales: Array) -> tuple[Array, Mask]:
