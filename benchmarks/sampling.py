@@ -19,7 +19,8 @@ from otpoincare.core.threads import one_blas_thread
 from otpoincare.design.enrichment import Guide, batch_size, drawn_rows
 from otpoincare.design.sampling import latin_hypercube
 from otpoincare.laws.coordinates import standard_coordinates
-from otpoincare.models.training import Context, Recipe, Trainer
+from otpoincare.models.recipe import Recipe
+from otpoincare.models.training import Context, Training
 
 SIZE, INITIAL_SIZE = 60, 20
 
@@ -32,8 +33,8 @@ def _fit(case: FunctionCase, points: Array, weights: Array | None = None) -> Gui
     weights = np.ones(size) if weights is None else weights / weights.mean()
     runs = coordinates.standardise(Runs(points, values, gradients, np.ones(size, bool), weights))
     context = Context(coordinates, tuple(f"x{index}" for index in range(dimension)), seed=0)
-    recipe = Recipe(otp.AdaptivePolynomialFeatures(), case.feature_dimension, "Joint", None)
-    model = Trainer(runs, context).fit(recipe)
+    recipe = Recipe(otp.AdaptivePolynomialFeatures(), "Joint", dimension=case.feature_dimension)
+    model = recipe.fit(Training(runs, context))
     return Guide(
         case.distribution, coordinates, model.features.map, model.profile, model.uncertainty
     )

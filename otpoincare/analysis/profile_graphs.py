@@ -30,9 +30,21 @@ def validation_graph(study: Study, output: int) -> ot.GridLayout:
     return draw.layout([[left, right]])
 
 
-def profile_graph(study: Study, output: int, level: float) -> ot.GridLayout:
-    """For one feature, u against Z. For more, maps and cuts of the two that matter most."""
-    return _ProfilePanels(study, output, level).layout()
+def profile_graph(study: Study, reduced: Study | None, output: int, level: float) -> ot.GridLayout:
+    """For one feature, u against Z. For more, maps and cuts of the two that matter most.
+
+    A last row shows the `reduced` study, if there is one.
+    """
+    rows, dimension = _ProfilePanels(study, output, level).rows(), study.reduction.dimension
+    if reduced:
+        cuts = _ProfilePanels(reduced, output, level).rows()[-1]
+        error, small = reduced.validation.errors[output], reduced.reduction.dimension
+        cuts[0].setTitle(f"Best model with m = {small}: error {error:.2g}")
+        rows.append([*cuts, validation_graph(reduced, output).getGraph(0, 0)][:2])
+    grid = draw.layout(rows)
+    if dimension > 2:
+        grid.setTitle(f"The two leading features of {dimension}")
+    return grid
 
 
 @dataclass(frozen=True)
@@ -41,16 +53,13 @@ class _ProfilePanels:
     output: int
     level: float
 
-    def layout(self) -> ot.GridLayout:
+    def rows(self) -> list[list[ot.Graph]]:
         if self._features.shape[1] == 1:
-            return draw.layout([[self._cut(0)]])
+            return [[self._cut(0)]]
         slopes = self.study.profile.jacobians(self._features)[:, self.output]
         sizes = (slopes**2).mean(axis=0) * self._features.var(axis=0)
         first, second = sorted(np.argsort(-sizes, kind="stable")[:2].tolist())
-        grid = draw.layout([self._maps(first, second), [self._cut(first), self._cut(second)]])
-        if len(sizes) > 2:
-            grid.setTitle(f"The two leading features of {len(sizes)}")
-        return grid
+        return [self._maps(first, second), [self._cut(first), self._cut(second)]]
 
     @cached_property
     def _runs(self) -> Runs:

@@ -10,6 +10,7 @@ from otpoincare.analysis.shares import gradient_shares, model_shares
 from otpoincare.core.arrays import Array
 from otpoincare.core.maps import Composition
 from otpoincare.data.names import listing
+from otpoincare.selection.elimination import FEW_FEATURES
 from otpoincare.selection.study import Reduction, Study
 
 #: Inputs and outputs named in a line.
@@ -72,8 +73,6 @@ def study_summary(study: Study) -> Summary:
     else:
         metamodel = Composition(study.profile, reduction.features.map)
         shares = gradient_shares(metamodel, reduction.standard_runs).mean(axis=0)
-    errors = zip(campaign.output_names, study.validation.errors, strict=True)
-    named = listing([f"{error:.2g} for {name}" for name, error in errors], _MAX_NAMED)
     winners = [candidate for candidate in study.validation.candidates if candidate.weight]
     rows = [
         *(
@@ -84,11 +83,32 @@ def study_summary(study: Study) -> Summary:
         ),
         _features(reduction),
         ("Profile", study.profile.describe()),
-        ("Relative error", f"{named}, on {len(study.validation.rows):,} held-out runs"),
+        ("Relative error", f"{_errors(study)}, on {len(study.validation.rows):,} held-out runs"),
+        *_small_model(study),
         _main_inputs(reduction, shares),
         *_warnings(study.warnings()),
     ]
     return Summary(_title("Metamodel", reduction), rows)
+
+
+def _errors(study: Study) -> str:
+    errors = zip(study.reduction.campaign.output_names, study.validation.errors, strict=True)
+    return listing([f"{error:.2g} for {name}" for name, error in errors], _MAX_NAMED)
+
+
+def _small_model(study: Study) -> list[Row]:
+    """That the model uses every input, and what a few features would cost."""
+    dimension, sentences = study.reduction.dimension, []
+    if dimension == study.reduction.campaign.runs.dimension > 1:
+        sentences.append(f"No reduction: the metamodel uses all {dimension} inputs.")
+    if study.reduced:
+        small = f"m = {study.reduced.reduction.dimension}"
+        sentences.append(
+            f"getReducedResult() has {small}, with an error of {_errors(study.reduced)}."
+        )
+    elif dimension > FEW_FEATURES:
+        sentences.append(f"getReducedResult() fits the best model with m up to {FEW_FEATURES}.")
+    return [("Reduction", " ".join(sentences))] if sentences else []
 
 
 def _title(kind: str, reduction: Reduction) -> str:

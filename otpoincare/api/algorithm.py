@@ -9,17 +9,16 @@ import openturns as ot
 from otpoincare.api.arguments import check_type
 from otpoincare.api.functions import labelled_sample
 from otpoincare.api.monitor import Monitor, monitored
-from otpoincare.api.preparation import Preparation
+from otpoincare.api.preparation import PendingStudy, Preparation
 from otpoincare.api.result import PoincareResult
 from otpoincare.api.settings import Configurable
 from otpoincare.api.sources import ModelRuns, Path, StoredRuns
 from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.data.campaign import read_campaign
+from otpoincare.data.campaign import Campaign, read_campaign
 from otpoincare.profiles.kernel.kriging import KrigingProfile
 from otpoincare.profiles.openturns_profile import OpenTURNSProfile
 from otpoincare.selection.screening.screen import Screening
-from otpoincare.selection.search import Selection
 
 _log = logging.getLogger(__name__)
 
@@ -185,28 +184,28 @@ class PoincareAlgorithm(Configurable):
         )
 
     def _fit(self, monitor: Monitor, start: float, end: float) -> PoincareResult:
-        campaign = self._source.campaign(self._weights, self._drops_failed_runs)
         with one_blas_thread():
-            prepared = self._screened(Preparation.build(campaign, self._source.distribution))
+            prepared = self._prepared(self._source.campaign(self._weights, self._drops_failed_runs))
             context = prepared.context(self._executor, monitor.should_stop)
-            selection = Selection(prepared.standard_runs(), self._settings, context)
-            model, validation = selection.fit(monitor.phase(start, end), prepared.probes)
-            if isinstance(self._settings.profile, OpenTURNSProfile):
-                # A validation that waited would keep the user's code in the result.
-                validation = validation or selection.validate()
-        pending = replace(selection, context=context.portable())
-        return PoincareResult(
-            prepared.reduction(model.features),
-            model.profile,
-            model.uncertainty,
-            validation or pending,
-        )
+            search = prepared.search(self._settings, context)
+            model = search.settled_model()
+            # An executor may be gone by the time that the validation is wanted, and a result must
+            # not keep the user's code.
+            holds_code = isinstance(self._settings.profile, OpenTURNSProfile)
+            if model is None or self._executor or holds_code or context.stop():
+                return PoincareResult(prepared.study(search.run(monitor.phase(start, end), model)))
+        waiting = replace(search, context=context.portable())
+        return PoincareResult(PendingStudy(prepared, waiting, model))
 
-    def _screened(self, prepared: Preparation) -> Preparation:
+    def _prepared(self, campaign: Campaign) -> Preparation:
+        """The screened runs with their law."""
+        prepared, settings = Preparation.build(campaign, self._source.distribution), self._settings
         # A fit with every setting given takes less time than the kriging of the screening, unless
         # it is kriging too, which has no defence of its own against a wild gradient.
-        has_choices = any(setting is None for setting in vars(self._settings).values())
-        uses_kriging = has_choices or isinstance(self._settings.profile, KrigingProfile)
+        has_choices = not (settings.dimension and settings.space and settings.refinement)
+        uses_kriging = has_choices or isinstance(settings.profile, KrigingProfile | None)
+        # On a grid or a path, kriging misreads the values, and would blame the gradients.
+        uses_kriging = uses_kriging and prepared.fills_law()
         screening = Screening(
             self._checks_values, self._checks_gradients, self._drops_failed_runs, uses_kriging
         )

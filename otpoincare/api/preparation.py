@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,15 +12,20 @@ import openturns as ot
 from otpoincare.api.arguments import drawn_seed
 from otpoincare.core.arrays import Array
 from otpoincare.core.limits import check_sample
+from otpoincare.core.profile import FittedProfile
 from otpoincare.core.runs import Runs
+from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.campaign import Campaign
 from otpoincare.features.space import Features
 from otpoincare.laws.coordinates import StandardCoordinates, standard_coordinates
 from otpoincare.laws.law import check_support, infer_distribution
+from otpoincare.models.model import Model
 from otpoincare.models.training import Context
-from otpoincare.selection.study import Reduction
-
-_PROBE_COUNT = 4_000
+from otpoincare.selection.candidates import Settings
+from otpoincare.selection.filling import design_notes
+from otpoincare.selection.probes import draw_probes
+from otpoincare.selection.search import Search, Validated
+from otpoincare.selection.study import Reduction, Study
 
 
 @dataclass(frozen=True)
@@ -44,19 +50,55 @@ class Preparation:
             campaign, distribution, is_given, standard_coordinates(distribution, runs.points)
         )
 
+    @classmethod
+    def behind(cls, reduction: Reduction) -> Self:
+        law = reduction.distribution, reduction.is_distribution_given
+        return cls(reduction.campaign, *law, reduction.coordinates)
+
     def standard_runs(self) -> Runs:
         return self.coordinates.standardise(self.campaign.runs)
 
-    def probes(self) -> Array | None:
-        """Standard points drawn from the law of the inputs, if the user has stated it."""
-        if not self.is_distribution_given:
-            return None
-        return self.coordinates.values(np.array(self.distribution.getSample(_PROBE_COUNT)))
+    def fills_law(self) -> bool:
+        points = np.unique(self.coordinates.values(self.campaign.runs.points), axis=0)
+        probes = draw_probes(self.distribution, self.coordinates)
+        return not design_notes(
+            points, probes, self.campaign.input_names, self.is_distribution_given
+        )
 
     def context(self, executor: Executor | None, stop: Callable[[], bool]) -> Context:
         return Context(self.coordinates, self.campaign.input_names, drawn_seed(), executor, stop)
+
+    def search(self, settings: Settings, context: Context, shares: Array | None = None) -> Search:
+        law = self.distribution, self.is_distribution_given
+        return Search(self.standard_runs(), settings, context, *law, shares)
+
+    def study(self, found: Validated) -> Study:
+        model, reduced = found.model, found.reduced and self.study(found.reduced)
+        reduction = self.reduction(model.features)
+        return Study(reduction, model.profile, model.uncertainty, found.validation, reduced)
 
     def reduction(self, features: Features) -> Reduction:
         return Reduction(
             self.campaign, self.distribution, self.is_distribution_given, self.coordinates, features
         )
+
+
+@dataclass(frozen=True)
+class PendingStudy:
+    """A model that left nothing to choose. Its validation waits until something needs it."""
+
+    prepared: Preparation
+    search: Search
+    model: Model
+
+    @cached_property
+    def reduction(self) -> Reduction:
+        return self.prepared.reduction(self.model.features)
+
+    @property
+    def profile(self) -> FittedProfile:
+        return self.model.profile
+
+    def validated(self) -> Study:
+        with one_blas_thread():
+            return self.prepared.study(self.search.run(lambda share: None, self.model))

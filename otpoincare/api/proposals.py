@@ -49,5 +49,5 @@ def proposePoints(result: PoincareResult, size: int, avoid: Any = None) -> ot.Sa
 
 def guide_of(result: PoincareResult) -> Guide:
     reduction = result._reduction
-    parts = reduction.features.map, result._profile, result._uncertainty
+    parts = reduction.features.map, result._profile, result._study.uncertainty
     return Guide(reduction.distribution, reduction.coordinates, *parts)

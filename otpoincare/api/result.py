@@ -10,18 +10,21 @@ from otpoincare.analysis.dimensions import errors_by_dimension
 from otpoincare.analysis.feature_graphs import dimension_graph
 from otpoincare.analysis.profile_graphs import profile_graph, validation_graph
 from otpoincare.analysis.summary import Summary, study_summary
-from otpoincare.api.arguments import checked_level, checked_position
+from otpoincare.api.arguments import checked_level, checked_position, drawn_seed
 from otpoincare.api.feature_result import PoincareFeatureResult
 from otpoincare.api.functions import as_function, labelled_sample
+from otpoincare.api.preparation import PendingStudy, Preparation
 from otpoincare.api.sources import Path
+from otpoincare.core.counts import checked_count
 from otpoincare.core.maps import Composition
 from otpoincare.core.profile import FittedProfile
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.core.uncertainty import Uncertainty
 from otpoincare.data.points import read_points
-from otpoincare.selection.search import Selection
-from otpoincare.selection.study import Reduction, Study
-from otpoincare.selection.validation import Candidate, Validation
+from otpoincare.models.training import Context
+from otpoincare.selection.candidates import Settings
+from otpoincare.selection.elimination import FEW_FEATURES
+from otpoincare.selection.study import Study
+from otpoincare.selection.validation import Candidate
 from otpoincare.storage import archive
 
 
@@ -46,27 +49,17 @@ class PoincareResult(PoincareFeatureResult):
     (0.5, 0.5)
     """
 
+    _found: Study | PendingStudy
     _profile: FittedProfile
-    _uncertainty: Uncertainty
-    _validation: Validation | Selection
+    _reduced_results: dict[int, Self]
 
-    def __init__(
-        self,
-        reduction: Reduction,
-        profile: FittedProfile,
-        uncertainty: Uncertainty,
-        validation: Validation | Selection,
-    ) -> None:
-        super().__init__(reduction)
-        vars(self).update(_profile=profile, _uncertainty=uncertainty, _validation=validation)
+    def __init__(self, study: Study | PendingStudy) -> None:
+        super().__init__(study.reduction)
+        vars(self).update(_found=study, _profile=study.profile, _reduced_results={})
 
     @cached_property
     def _study(self) -> Study:
-        validation = self._validation
-        if isinstance(validation, Selection):
-            with one_blas_thread():
-                validation = validation.validate()
-        return Study(self._reduction, self._profile, self._uncertainty, validation)
+        return self._found.validated() if isinstance(self._found, PendingStudy) else self._found
 
     @property
     def _metamodel(self) -> Composition:
@@ -79,6 +72,31 @@ class PoincareResult(PoincareFeatureResult):
     def getMetaModel(self) -> ot.Function:
         """Return f∘g, with its exact gradient and the names of the inputs and outputs."""
         return self._function_of_inputs(self._metamodel, self._output_names)
+
+    def sampleMetaModels(self, size: int) -> list[ot.Function]:
+        """Return functions that the model could be, given the runs.
+
+        Each is the metamodel plus a random error, drawn as a whole from the posterior and scaled to
+        the held-out errors. At any point, 95% of them lie in the 95% prediction interval. They
+        follow ``ot.RandomGenerator``, have exact gradients, and cost a few times the metamodel.
+        """
+        size, generator = checked_count(size, "size"), np.random.default_rng(drawn_seed())
+        with one_blas_thread():
+            draws = [self._study.draw(generator) for _ in range(size)]
+        return [self._function_of_inputs(draw, self._output_names) for draw in draws]
+
+    def getReducedResult(self, maxDimension: int = FEW_FEATURES) -> Self:
+        """Return the best result with at most `maxDimension` features, with its own error.
+
+        It is this result if that has so few. The best with up to three features is usually known
+        from the fit. Any other is searched for among the default candidates, on the first call.
+        """
+        most = checked_count(maxDimension, "maxDimension")
+        if self._reduction.dimension <= most:
+            return self
+        if most not in self._reduced_results:
+            self._reduced_results[most] = type(self)(self._reduced_study(most))
+        return self._reduced_results[most]
 
     def getProfile(self) -> ot.Function:
         """Return f, from the m features to the outputs."""
@@ -111,9 +129,9 @@ class PoincareResult(PoincareFeatureResult):
     def getRelativeError(self) -> ot.Point:
         """Return, for each output, the estimated RMSE on new points over its standard deviation.
 
-        It is the error of out-of-fold predictions, raised where the model doubts itself in the
-        tails of the law, and lowered where it has clearly outdone its folds. :meth:`getValidation`
-        holds the predictions as they are.
+        It is an estimate under the law of the inputs, whatever the design. It comes from the
+        model's own variance, scaled to the held-out errors, and from its distance to the models of
+        the folds. :meth:`getValidation` holds the held-out predictions as they are.
         """
         return ot.Point(self._study.validation.errors.tolist())
 
@@ -174,21 +192,26 @@ class PoincareResult(PoincareFeatureResult):
         With several features there are four panels on the two that matter most: maps of the
         profile and of the band's half-width, and a cut along each. The features that a panel does
         not show follow those that it does by linear regression.
+
+        With more than three features, a last row shows the profile of `getReducedResult`.
         """
         output, level = self._output(marginalIndex), checked_level(level)
-        return profile_graph(self._study, output, level)
+        reduced = self.getReducedResult()
+        return profile_graph(
+            self._study, None if reduced is self else reduced._study, output, level
+        )
 
     def drawValidation(self, marginalIndex: int | str = 0) -> ot.GridLayout:
         """Draw one output's out-of-fold predictions, and their errors, against observed values."""
         return validation_graph(self._study, self._output(marginalIndex))
 
     def getWarnings(self) -> list[str]:
-        """Return plain sentences on a poor fit, no reduction, an early stop or dropped runs."""
+        """Return plain sentences on a poor fit, a poor design, an early stop or faulty runs."""
         return self._study.warnings()
 
     def isStopped(self) -> bool:
         """Return whether the stop callback ended the search early."""
-        return isinstance(self._validation, Validation) and self._validation.is_stopped
+        return isinstance(self._found, Study) and self._found.validation.is_stopped
 
     def save(self, path: Path) -> None:
         """Write the result, with its runs and its validation, to one versioned file, atomically."""
@@ -197,8 +220,18 @@ class PoincareResult(PoincareFeatureResult):
     @classmethod
     def Load(cls, path: Path) -> Self:
         """Read a result that `save` wrote. No stored code is run."""
-        study = archive.load(path, Study)
-        return cls(study.reduction, study.profile, study.uncertainty, study.validation)
+        return cls(archive.load(path, Study))
+
+    def _reduced_study(self, most: int) -> Study:
+        known = self._study.reduced
+        if known and known.reduction.dimension <= most <= FEW_FEATURES:
+            return known
+        prepared = Preparation.behind(self._reduction)
+        # A fixed seed, so that asking again, or asking a copy, gives the same answer.
+        context = Context(prepared.coordinates, prepared.campaign.input_names, seed=0)
+        search = prepared.search(Settings(max_dimension=most), context)
+        with one_blas_thread():
+            return prepared.study(search.run(lambda share: None))
 
     def _output(self, index: Any) -> int:
         return checked_position(index, self._output_names, "marginalIndex")
@@ -208,6 +241,6 @@ class PoincareResult(PoincareFeatureResult):
 
     def _known_warnings(self) -> list[str]:
         """The warnings that cost nothing to find."""
-        if isinstance(self._validation, Selection):
+        if isinstance(self._found, PendingStudy):
             return self._reduction.warnings()
         return self.getWarnings()

@@ -1,8 +1,7 @@
 """Sequential enrichment: runs are added where they help most, until the error meets a target."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -21,19 +20,26 @@ from otpoincare.api.sources import ModelRuns
 from otpoincare.core.arrays import Array
 from otpoincare.core.counts import checked_count
 from otpoincare.core.limits import check_sample
+from otpoincare.core.seeding import seeded
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.design.checkpoint import Ledger
-from otpoincare.design.enrichment import batch_size, check_batch, drawn_rows, weighted_under_law
-from otpoincare.selection.study import Study
+from otpoincare.design.enrichment import (
+    CONFIRMATION_SIZE,
+    batch_size,
+    check_batch,
+    drawn_rows,
+    law_shares,
+)
 
 _log = logging.getLogger(__name__)
 
 
 class SequentialPoincareAlgorithm(PoincareAlgorithm):
-    """Run a model in batches, placed where the metamodel doubts most, until it is good enough.
+    """Run a model in batches, placed where the metamodel is least sure, until it is accurate.
 
     It has the settings of :class:`PoincareAlgorithm`, except weights. The first batch is a Latin
-    hypercube, which is drawn now.
+    hypercube, which is drawn now. An error within the target only counts once a batch of new runs,
+    most of them far from all the others, has confirmed it.
 
     Parameters
     ----------
@@ -55,7 +61,7 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
     >>> algo = otp.SequentialPoincareAlgorithm(model, distribution, 100, targetError=1e-3)
     >>> algo.run()
     >>> algo.isTargetMet(), algo.getInputSample().getSize()
-    (True, 20)
+    (True, 28)
     """
 
     _source: ModelRuns
@@ -79,6 +85,7 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         self._seed = drawn_seed()
         self._batch_size: int | None = None
         self._history: dict[int, list[float]] = {}
+        self._fits: dict[int, PoincareResult] = {}
         self._status = "Nothing has been run yet."
         self._is_target_met = False
 
@@ -126,7 +133,7 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
             raise ValueError("weights must be None: a sequential design chooses its own runs.")
 
     def isTargetMet(self) -> bool:
-        """Return whether the last `run` ended with every validated error within the target."""
+        """Return whether the last `run` ended with every error within the target, and confirmed."""
         return self._is_target_met
 
     def getStatus(self) -> str:
@@ -172,12 +179,15 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
                 return "The run was stopped."
             self._result, self._history[size] = result, list(result.getRelativeError())
             _log.info("Validated errors with %d runs: %s", size, self._history[size])
-            self._is_target_met = all(error <= self._target for error in self._history[size])
+            seems_met = max(self._history[size]) <= self._target
+            self._is_target_met = seems_met and self._is_confirmed(result, monitor)
             if self._is_target_met:
                 return "No more runs are needed."
             if size == self._budget:
-                return "The budget is spent."
-            self._source.points = np.concatenate([self._source.points, self._next_batch(result)])
+                unconfirmed = " before new runs could confirm the error" if seems_met else ""
+                return f"The budget is spent{unconfirmed}."
+            batch = self._next_batch(result, confirms=seems_met)
+            self._source.points = np.concatenate([self._source.points, batch])
             start = end
 
     def _fit_unless_stopped(
@@ -186,25 +196,56 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         """A fit that a stop has cut short only becomes the result if none has been whole."""
         if self._history and monitor.should_stop():
             return None
-        size = len(self._source.points)
-        with _seeded(self._seed + 2 * size):
-            study = self._fit(monitor, start, end)._study
-        is_drawn = drawn_rows(size, self._initial_size)[self._source.finished_rows()]
-        result = _result_of(weighted_under_law(study, is_drawn))
+        result = self._fit_first(len(self._source.points), monitor, monitor.phase(start, end))
         if not result.isStopped():
             return result
         if not self._history:
             self._result = result
         return None
 
-    def _next_batch(self, result: PoincareResult) -> Array:
+    def _fit_first(
+        self, size: int, monitor: Monitor, progress: Callable[[float], None]
+    ) -> PoincareResult:
+        """The fit to the first `size` runs. Its means weigh them as the law does."""
+        campaign = self._source.campaign(None, self._drops_failed_runs, size)
+        is_drawn = drawn_rows(size, self._initial_size)[self._source.finished_rows()[:size]]
+        with seeded(self._seed + 2 * size), one_blas_thread():
+            prepared = self._prepared(campaign)
+            shares = law_shares(is_drawn[prepared.campaign.rows])
+            context = prepared.context(self._executor, monitor.should_stop)
+            search = prepared.search(self._settings, context, shares)
+            found = search.run(progress, search.settled_model())
+        campaign = replace(prepared.campaign, runs=prepared.campaign.runs.weighted(shares))
+        self._fits[size] = PoincareResult(replace(prepared, campaign=campaign).study(found))
+        return self._fits[size]
+
+    def _is_confirmed(self, result: PoincareResult, monitor: Monitor) -> bool:
+        """Whether the last batch was run to test a fit that met the target, and bore it out."""
+        size = len(self._source.points) - self._confirmation_size
+        is_restart = len(self._history) == 1 and size >= self._initial_size
+        earlier = self._fits.get(size)
+        if earlier is None and is_restart:
+            earlier = self._fit_first(size, monitor, lambda share: None)
+        if earlier is None or earlier.isStopped() or max(earlier.getRelativeError()) > self._target:
+            return False
+        campaign = result._reduction.campaign
+        with seeded(self._seed), one_blas_thread():
+            errors = guide_of(earlier).errors_shown(campaign.runs, campaign.rows >= size)
+        return bool(errors.max() <= self._target)
+
+    @property
+    def _confirmation_size(self) -> int:
+        return max(self._batch_size or 0, CONFIRMATION_SIZE)
+
+    def _next_batch(self, result: PoincareResult, confirms: bool) -> Array:
         points, campaign = self._source.points, result._reduction.campaign
-        size = min(len(points) + (self._batch_size or batch_size(len(points))), self._budget)
+        count = self._confirmation_size if confirms else self._batch_size or batch_size(len(points))
+        size = min(len(points) + count, self._budget)
         is_drawn = drawn_rows(size, self._initial_size)[len(points) :]
-        with _seeded(self._seed + 2 * len(points) + 1), one_blas_thread():
-            return guide_of(result).next_batch(
-                is_drawn, campaign.runs.points, points[campaign.failed_rows]
-            )
+        self._fits = {len(points): result}
+        with seeded(self._seed + 2 * len(points) + 1), one_blas_thread():
+            done, failed = campaign.runs.points, points[campaign.failed_rows]
+            return guide_of(result).next_batch(is_drawn, done, failed, remote=confirms)
 
     def _recall_batches(self) -> None:
         """Batches are read back: choosing them again could differ by round-off on another node."""
@@ -220,21 +261,6 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         self._source.points = ledger.points
 
 
-def _result_of(study: Study) -> PoincareResult:
-    return PoincareResult(study.reduction, study.profile, study.uncertainty, study.validation)
-
-
 def _as_stopped(result: PoincareResult) -> PoincareResult:
     study = result._study
-    return _result_of(replace(study, validation=replace(study.validation, is_stopped=True)))
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Draws that depend neither on a restart nor on what the model draws."""
-    state = ot.RandomGenerator.GetState()
-    ot.RandomGenerator.SetSeed(seed)
-    try:
-        yield
-    finally:
-        ot.RandomGenerator.SetState(state)
+    return PoincareResult(replace(study, validation=replace(study.validation, is_stopped=True)))

@@ -93,8 +93,9 @@ class ModelRuns:
             progress=lambda percent: progress(percent / 100),
         )
 
-    def campaign(self, weights: Any, drop_failed: bool) -> Campaign:
-        points, values, gradients = self.finished()
+    def campaign(self, weights: Any, drop_failed: bool, size: int | None = None) -> Campaign:
+        """The finished runs, or the first `size` of them."""
+        points, values, gradients = (part[:size] for part in self.finished())
         if len(points) < 3:
             raise RuntimeError(
                 f"The run was stopped after {len(points)} model runs, too few for a metamodel. "

@@ -7,7 +7,7 @@ import numpy as np
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.map_algebra import Columns, Scaled, Sum
-from otpoincare.core.maps import Composition, SmoothMap
+from otpoincare.core.maps import Composition, SideBySide, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.core.random_fields import FourierField, noise_field
 from otpoincare.core.record import Record
@@ -80,3 +80,16 @@ class MixedUncertainty(Uncertainty):
     def draw(self, generator: np.random.Generator) -> SmoothMap:
         pairs = zip(self.parts, np.sqrt(self.weights), strict=True)
         return Sum(tuple(Scaled(part.draw(generator), roots) for part, roots in pairs))
+
+
+@dataclass(frozen=True, eq=False)
+class StackedUncertainty(Uncertainty):
+    """That of models whose outputs stand side by side."""
+
+    parts: tuple[Uncertainty, ...]
+
+    def variances(self, points: Array) -> Array:
+        return np.hstack([part.variances(points) for part in self.parts])
+
+    def draw(self, generator: np.random.Generator) -> SmoothMap:
+        return SideBySide(tuple(part.draw(generator) for part in self.parts))

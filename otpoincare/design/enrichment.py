@@ -1,6 +1,6 @@
-"""Choosing the next runs where a metamodel doubts most, and weighting runs so chosen."""
+"""Choosing the next runs where a metamodel is least sure, and weighting runs so chosen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import openturns as ot
@@ -8,10 +8,9 @@ from scipy.spatial.distance import cdist
 
 from otpoincare.core.arrays import Array, Indices, Mask, by_chunks
 from otpoincare.core.maps import Composition, SmoothMap
-from otpoincare.core.runs import weighted_moments
+from otpoincare.core.runs import Runs, weighted_moments
 from otpoincare.core.uncertainty import Uncertainty
 from otpoincare.laws.coordinates import StandardCoordinates
-from otpoincare.selection.study import Study
 
 #: More candidates would lead the runs into corners that are too rare to matter.
 _CANDIDATE_COUNT = 2_000
@@ -23,6 +22,8 @@ _METRIC_COUNT = 200
 #: One added run in so many is drawn from the law. Those runs measure the error, and they reach
 #: the places where the metamodel is wrongly sure of itself.
 _DRAWN_PERIOD = 4
+#: The runs that test an error before it counts as meeting a target.
+CONFIRMATION_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,54 @@ class Guide:
         if len(avoided):
             sets = standard, self.coordinates.values(avoided), self.coordinates.values(done)
             variances[_is_near(*(points * metric for points in sets))] = 0.0
-            # The doubt that a failed run leaves is shared by all points with its features.
+            # The variance that a failed run leaves is shared by all points with its features.
             variances[_is_near(*map(self.features.values, sets))] = 0.0
         return candidates[spread_maxima(variances, places, size)]
 
-    def next_batch(self, is_drawn: Mask, done: Array, avoided: Array) -> Array:
-        """Proposed points, with points drawn from the law in the rows that `is_drawn` marks."""
+    def explore(self, size: int, done: Array, avoided: Array) -> Array:
+        """`size` physical points of the law, each as far as can be from the runs and the others.
+
+        The metamodel has no say: these are for where it is wrongly sure of itself.
+        """
+        count = max(_CANDIDATE_COUNT, _CANDIDATES_PER_POINT * size)
+        candidates = np.array(self.distribution.getSample(count))
+        places, good, bad = self._places(candidates, done, avoided)
+        distances, rows = _nearest(places, good), np.empty(size, np.intp)
+        if len(bad):
+            distances[_is_near(places, bad, good)] = 0.0
+        for step in range(size):
+            rows[step] = row = distances.argmax()
+            distances = np.minimum(distances, cdist(places[[row]], places)[0])
+        return candidates[rows]
+
+    def next_batch(
+        self, is_drawn: Mask, done: Array, avoided: Array, remote: bool = False
+    ) -> Array:
+        """Proposed or remote points, with points of the law in the rows that `is_drawn` marks."""
         batch = np.array(self.distribution.getSample(len(is_drawn)))
-        batch[~is_drawn] = self.propose(int((~is_drawn).sum()), done, avoided)
+        choose = self.explore if remote else self.propose
+        batch[~is_drawn] = choose(int((~is_drawn).sum()), done, avoided)
         return batch
+
+    def errors_shown(self, runs: Runs, is_new: Mask) -> Array:
+        """The relative error (q,) that new physical runs prove of the metamodel.
+
+        Each stands for the share of the law that is nearer to it than to any other run.
+        """
+        candidates = np.array(self.distribution.getSample(_CANDIDATE_COUNT))
+        places, sites = self._places(candidates, runs.points)
+        cells = by_chunks(lambda part: cdist(part, sites).argmin(axis=1), places, len(sites))
+        shares = np.bincount(cells.astype(np.intp), minlength=len(runs)) / len(cells)
+        metamodel = Composition(self.metamodel, self.coordinates)
+        misses = metamodel.values(runs.points[is_new]) - runs.values[is_new]
+        scales = weighted_moments(metamodel.values(candidates), np.ones(len(candidates)))[1]
+        return np.sqrt(shares[is_new] @ misses**2) / scales
+
+    def _places(self, candidates: Array, *others: Array) -> list[Array]:
+        """Physical points in standard coordinates, over the candidates' deviations."""
+        sets = [self.coordinates.values(points) for points in (candidates, *others)]
+        deviations = weighted_moments(sets[0], np.ones(len(candidates)))[1]
+        return [points / deviations for points in sets]
 
     def _metric(self, standard: Array, scales: Array) -> Array:
         """Factors that give the points a total variance of 1, shared by each input's influence."""
@@ -106,27 +146,19 @@ def drawn_rows(size: int, initial_size: int) -> Mask:
     return (added < 0) | (added % _DRAWN_PERIOD == _DRAWN_PERIOD - 1)
 
 
-def weighted_under_law(study: Study, is_drawn: Mask) -> Study:
-    """The study of an enriched design, with each run weighted by the share that it stands for.
+def law_shares(is_drawn: Mask) -> Array:
+    """The share of the law that each run of an enriched design stands for, up to a factor.
 
     Chosen runs overstate the typical error, the output's deviation and the squared gradient. Each
     is one candidate among many and weighs no more than that, so that only a gross miss there shows.
     """
-    campaign, validation = study.reduction.campaign, study.validation
-    is_drawn = is_drawn[campaign.rows]
-    shares = np.where(is_drawn, 1.0, min(max(is_drawn.sum(), 1) / _CANDIDATE_COUNT, 1.0))
-    campaign = replace(campaign, runs=campaign.runs.weighted(shares))
-    return replace(
-        study,
-        reduction=replace(study.reduction, campaign=campaign),
-        validation=validation,
-    )
+    return np.where(is_drawn, 1.0, min(max(is_drawn.sum(), 1) / _CANDIDATE_COUNT, 1.0))
 
 
 def _is_near(places: Array, bad: Array, good: Array) -> Mask:
     """The places whose nearest run is bad, and a margin of about as many again.
 
-    The doubt is greatest on the edge of a region that fails, where every other run would be lost.
+    The variance is greatest on the edge of a region that fails, where half the runs would be lost.
     """
     leads = _nearest(places, bad) - _nearest(places, good)
     return leads <= np.quantile(leads, 1 - np.mean(leads > 0) ** 2)

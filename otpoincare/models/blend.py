@@ -1,4 +1,4 @@
-"""A weighted mean of metamodels, which is again a profile of features."""
+"""Weighted means and stacks of models, which are again profiles of features."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,11 @@ import openturns as ot
 from otpoincare.core.arrays import Array
 from otpoincare.core.maps import AffineMap, Composition, SideBySide, SmoothMap
 from otpoincare.core.profile import FittedProfile
-from otpoincare.core.uncertainty import MixedUncertainty
+from otpoincare.core.uncertainty import MixedUncertainty, StackedUncertainty
 from otpoincare.features.linear import AllInputs
 from otpoincare.features.space import Features
-from otpoincare.models.training import Model
+from otpoincare.models.model import Model
+from otpoincare.profiles.outputs import ProfileStack
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class BlendedProfile(FittedProfile):
         return self._mean(lambda profile, selector: profile.variances(selector.values(points)))
 
     def describe(self) -> str:
+        if len(self.profiles) == 1:
+            return self.profiles[0].describe()
         return f"weighted mean of {len(self.profiles)} models"
 
     def native(self) -> ot.Function:
@@ -46,22 +49,42 @@ class BlendedProfile(FittedProfile):
         return np.einsum("p,p...->...", self.weights, [quantity(*maps) for maps in self._pairs()])
 
 
-def blend_models(models: Sequence[Model], weights: Array, points: Array) -> Model:
-    """Their features side by side or, if these outnumber the inputs, the inputs themselves."""
+def blend_models(models: Sequence[Model], weights: Array, dimension: int) -> Model:
+    """The weighted mean of models of `dimension` inputs."""
     if len(models) == 1:
         return models[0]
-    maps = tuple(model.features.map for model in models)
-    ends = np.cumsum([part.values(points[:1]).shape[1] for part in maps])
-    eigenvalues = max((model.features.eigenvalues for model in models), key=len)
-    selectors: tuple[SmoothMap, ...]
-    if ends[-1] >= points.shape[1]:
-        features = Features(AllInputs.identity(points.shape[1]), eigenvalues, AllInputs.DESCRIPTION)
-        selectors = maps
-    else:
-        description = "; ".join(model.features.description for model in models)
-        features = Features(SideBySide(maps), eigenvalues, description)
-        picks = np.split(np.eye(ends[-1]), ends[:-1])
-        selectors = tuple(AffineMap(pick, np.zeros(len(pick))) for pick in picks)
-    profiles = tuple(model.profile for model in models)
+    features, selectors = _joined_features(models, dimension)
+    profile = BlendedProfile(tuple(model.profile for model in models), selectors, weights)
     uncertainty = MixedUncertainty(tuple(model.uncertainty for model in models), weights[:, None])
-    return Model(features, BlendedProfile(profiles, selectors, weights), uncertainty)
+    return Model(features, profile, uncertainty)
+
+
+def stack_models(models: Sequence[Model], dimension: int) -> Model:
+    """One model with the outputs of several."""
+    features, selectors = _joined_features(models, dimension)
+    pairs = zip(models, selectors, strict=True)
+    profile = ProfileStack(tuple(composed(model.profile, selector) for model, selector in pairs))
+    return Model(features, profile, StackedUncertainty(tuple(m.uncertainty for m in models)))
+
+
+def composed(profile: FittedProfile, inner: SmoothMap) -> FittedProfile:
+    """profile∘inner, as a profile."""
+    return BlendedProfile((profile,), (inner,), np.ones(1))
+
+
+def _joined_features(
+    models: Sequence[Model], dimension: int
+) -> tuple[Features, tuple[SmoothMap, ...]]:
+    """Their features side by side, or the inputs if fewer; and the map to each one's own."""
+    distinct = list(dict.fromkeys(model.features for model in models))
+    maps = tuple(features.map for features in distinct)
+    ends = np.cumsum([part.values(np.zeros((1, dimension))).shape[1] for part in maps])
+    eigenvalues = max((features.eigenvalues for features in distinct), key=len)
+    if len(distinct) > 1 and ends[-1] >= dimension:
+        inputs = Features(AllInputs.identity(dimension), eigenvalues, AllInputs.DESCRIPTION)
+        return inputs, tuple(model.features.map for model in models)
+    picks = dict(zip(distinct, np.split(np.eye(ends[-1]), ends[:-1]), strict=True))
+    chosen = [picks[model.features] for model in models]
+    description = "; ".join(dict.fromkeys(features.description for features in distinct))
+    joined = Features(SideBySide(maps), eigenvalues, description) if maps[1:] else distinct[0]
+    return joined, tuple(AffineMap(pick, np.zeros(len(pick))) for pick in chosen)

@@ -1,4 +1,4 @@
-"""Fitting one recipe, features then profile, to one set of runs."""
+"""The runs that methods fit, with what they share."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -7,14 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from otpoincare.core.maps import Composition
-from otpoincare.core.profile import FittedProfile, Profile
 from otpoincare.core.runs import Runs
-from otpoincare.core.uncertainty import ProfileUncertainty, Uncertainty
 from otpoincare.features.linear import AllInputs
-from otpoincare.features.space import Features, FeatureSpace, FeatureTask
+from otpoincare.features.space import FeatureTask
 from otpoincare.laws.coordinates import StandardCoordinates
-from otpoincare.models.joint.refinement import JointModel, refine_jointly, resume_jointly
 from otpoincare.poincare.loss import reduce_runs, squared_lengths
 from otpoincare.poincare.subspace import active_subspace
 from otpoincare.profiles.kernel.kriging import KrigingProfile
@@ -22,41 +18,6 @@ from otpoincare.profiles.kernel.kriging import KrigingProfile
 
 def never() -> bool:
     return False
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """One way to build a metamodel. Without a profile, the joint refinement's own is used."""
-
-    space: FeatureSpace
-    dimension: int
-    refinement: str
-    profile: Profile | None
-    is_affine: bool = False
-
-    @property
-    def features(self) -> "Recipe":
-        """What recipes that differ only in their profile have in common."""
-        return replace(self, profile=None)
-
-    def describe(self) -> str:
-        own = "affine profile" if self.is_affine else "joint kriging profile"
-        profile = own if self.profile is None else type(self.profile).__name__
-        return f"{type(self.space).__name__}, refinement {self.refinement}, {profile}"
-
-
-@dataclass(frozen=True)
-class Model:
-    """Fitted features and profile, with the joint refinement that gave them, if any."""
-
-    features: Features
-    profile: FittedProfile
-    uncertainty: Uncertainty
-    joint: JointModel | None = None
-
-    @property
-    def metamodel(self) -> Composition:
-        return Composition(self.profile, self.features.map)
 
 
 @dataclass(frozen=True)
@@ -73,35 +34,15 @@ class Context:
         return replace(self, executor=None, stop=never)
 
 
-class Trainer:
-    """Fits recipes to runs in standard coordinates, sharing features between profiles."""
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Runs in standard coordinates. What is derived from them serves every method."""
 
-    def __init__(self, runs: Runs, context: Context) -> None:
-        self.runs = runs
-        self._context = context
-        self._fitted: dict[Recipe, tuple[Features, JointModel | None]] = {}
-
-    def fit(self, recipe: Recipe, earlier: Model | None = None) -> Model:
-        """The model of a recipe. A joint refinement goes on from an `earlier` one if given."""
-        key = recipe.features
-        if key not in self._fitted:
-            self._fitted[key] = self._fit_features(recipe, earlier.joint if earlier else None)
-        features, joint = self._fitted[key]
-        if recipe.profile is None:
-            assert joint is not None
-            return Model(features, joint.extrapolated(joint.profile), joint.uncertainty, joint)
-        profile = recipe.profile.fit(reduce_runs(features.map, self.runs))
-        profile = joint.extrapolated(profile) if joint else profile
-        return Model(
-            features, profile, ProfileUncertainty(features.map, profile, self.runs.dimension), joint
-        )
-
-    def remember(self, recipe: Recipe, model: Model) -> None:
-        """Take note of features that were fitted to these runs elsewhere."""
-        self._fitted[recipe.features] = model.features, model.joint
+    runs: Runs
+    context: Context
 
     def task(self, dimension: int, refine: bool = False) -> FeatureTask:
-        context = self._context
+        context = self.context
         return FeatureTask(
             self._gradient_runs,
             context.coordinates.recurrences,
@@ -113,18 +54,6 @@ class Trainer:
             context.coordinates,
             self._lacks_gradients,
         )
-
-    def _fit_features(
-        self, recipe: Recipe, earlier: JointModel | None
-    ) -> tuple[Features, JointModel | None]:
-        if recipe.refinement != "Joint":
-            return recipe.space.fit(self.task(recipe.dimension, recipe.refinement != "None")), None
-        if earlier is None:
-            starts = recipe.space.joint_starts(self.task(recipe.dimension))
-            joint = refine_jointly(self.runs, starts, recipe.is_affine, self._context.stop)
-        else:
-            joint = resume_jointly(self.runs, earlier, self._context.stop)
-        return joint.features, joint
 
     @property
     def _lacks_gradients(self) -> bool:

@@ -1,6 +1,11 @@
-"""The recipes that compete for a study, given what the user has set."""
+"""The table of candidates, and what the user's settings leave of it.
 
+A new candidate is a `Method` in a module of its own, and one row of `TABLE`.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from otpoincare.core.limits import check_terms
 from otpoincare.core.profile import Profile
@@ -9,13 +14,15 @@ from otpoincare.features.linear import AllInputs, LinearFeatures
 from otpoincare.features.polynomial.adaptive import AdaptivePolynomialFeatures
 from otpoincare.features.polynomial.polynomial_space import PolynomialFeatures
 from otpoincare.features.space import FeatureSpace
-from otpoincare.models.training import Recipe, linear_rank
+from otpoincare.models.model import Method
+from otpoincare.models.recipe import Recipe
+from otpoincare.models.training import linear_rank
 from otpoincare.profiles.chaos.chaos_profile import ChaosProfile
 from otpoincare.profiles.kernel.kernel_ridge import KernelRidgeProfile
-from otpoincare.profiles.kernel.kriging import KrigingProfile
+from otpoincare.profiles.kernel.kriging import KrigingProfile, WarpedKrigingProfile
+from otpoincare.selection.cross_validation import Family
 
-PROFILES: tuple[Profile, ...] = (KrigingProfile(), ChaosProfile(), KernelRidgeProfile())
-
+_PROFILES = (KrigingProfile(), ChaosProfile(), KernelRidgeProfile())
 #: The most nonlinear features tried for one output.
 _MAX_NONLINEAR = 5
 #: The most linear features tried, or twice that where the gradients have exactly that rank.
@@ -37,6 +44,7 @@ class Settings:
     space: FeatureSpace | None = None
     refinement: str | None = None
     profile: Profile | None = None
+    max_dimension: int | None = None
 
     def check(self, input_names: tuple[str, ...]) -> None:
         """Refuse settings that contradict each other or the inputs."""
@@ -58,80 +66,28 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """Recipes that differ in m alone. A climb ends early once a larger m stops helping."""
+class Row:
+    """A method, the values of m at which it competes, and the runs that it suits.
 
-    rungs: tuple[Recipe, ...]
-    is_climbed: bool = True
+    Other models may fall back on a cautious one.
+    """
 
-
-def plan_ladders(settings: Settings, runs: Runs, input_names: tuple[str, ...]) -> list[Ladder]:
-    """The default families with the user's settings in place of their own, cheapest first."""
-    ladders: dict[Recipe, Ladder] = {}
-    for family, count in _families(settings, runs):
-        recipe = _overridden(family, settings)
-        if recipe is None:
-            continue
-        allowed = recipe.space.dimensions(input_names)
-        is_linear = recipe.space == LinearFeatures() and recipe.refinement != "Joint"
-        if recipe.is_affine:
-            dimensions = [min(runs.output_dimension, runs.dimension)]
-        elif settings.dimension is not None:
-            dimensions = [settings.dimension]
-        elif is_linear:
-            dimensions = _linear_dimensions(runs)
-        else:
-            is_alone = settings.space or settings.refinement
-            extra = min(runs.output_dimension - 1, 3)
-            dimensions = list(allowed[: (_MAX_NONLINEAR if is_alone else count) + extra])
-        rungs = tuple(
-            replace(recipe, dimension=dimension)
-            for dimension in dimensions
-            if dimension in allowed and settings.dimension in (None, dimension)
-        )
-        if rungs:
-            ladders.setdefault(recipe, Ladder(rungs, not is_linear))
-    return list(ladders.values())
+    method: Method
+    dimensions: Callable[[Runs], Sequence[int]]
+    suits: Callable[[Runs], bool] = lambda runs: True
+    is_cautious: bool = False
 
 
-def _families(settings: Settings, runs: Runs) -> list[tuple[Recipe, int]]:
-    """Each default family, with how many values of m it may try."""
-    adaptive, kriging = AdaptivePolynomialFeatures(), KrigingProfile()
-    families = [
-        (Recipe(LinearFeatures(), 0, "None", kriging), 0),
-        (Recipe(adaptive, 0, "Joint", None), _MAX_NONLINEAR),
-        (Recipe(adaptive, 0, "Joint", None, is_affine=True), 1),
-        (Recipe(adaptive, 0, "Poincare", kriging), 2),
-        (Recipe(PolynomialFeatures(), 0, "None", KernelRidgeProfile()), 1),
-    ]
-    if not runs.has_gradient.all():
-        # Projection pursuit: values alone seldom pin down more than a ridge.
-        families.insert(1, (Recipe(LinearFeatures(), 0, "Joint", None), 3))
-    elif runs.dimension > _MAX_ALWAYS_POLYNOMIAL and linear_rank(runs, _ROUND_OFF) <= min(
-        _MAX_LINEAR, len(runs) / 2
-    ):
-        families = families[:1]
-    if settings.space is None and (runs.dimension <= _MAX_KRIGED or not runs.has_gradient.any()):
-        families.append((Recipe(AllInputs(), 0, "None", kriging), 1))
-    return families
+def _up_to(count: int, runs: Runs) -> range:
+    return range(1, count + min(runs.output_dimension, 4))
 
 
-def _overridden(recipe: Recipe, settings: Settings) -> Recipe | None:
-    """The recipe with the user's settings, or None where they leave nothing of it."""
-    space = settings.space or recipe.space
-    refinement = settings.refinement or recipe.refinement
-    if refinement not in space.refinements():
-        if settings.refinement:
-            return None
-        refinement = space.refinements()[-1]
-    refinement = settings.refinement or space.effective_refinement(refinement)
-    if recipe.is_affine and (settings.profile or refinement != "Joint"):
-        return None
-    # Other profiles are tried later, on the best features only.
-    profile = None if refinement == "Joint" else recipe.profile or KrigingProfile()
-    if settings.space and profile:
-        profile = KrigingProfile()
-    return Recipe(space, 0, refinement, settings.profile or profile, recipe.is_affine)
+def _one_for_each_output(runs: Runs) -> list[int]:
+    return [min(runs.output_dimension, runs.dimension)]
+
+
+def _all_inputs(runs: Runs) -> list[int]:
+    return [runs.dimension]
 
 
 def _linear_dimensions(runs: Runs) -> list[int]:
@@ -145,3 +101,104 @@ def _linear_dimensions(runs: Runs) -> list[int]:
     elif enough > largest / 2:
         largest = min(enough, largest)
     return sorted({1, min(2, largest), *([enough] if enough <= largest / 2 else []), largest})
+
+
+def _lacks_gradients(runs: Runs) -> bool:
+    return not runs.has_gradient.all()
+
+
+def _may_be_nonlinear(runs: Runs) -> bool:
+    if runs.dimension <= _MAX_ALWAYS_POLYNOMIAL or _lacks_gradients(runs):
+        return True
+    return linear_rank(runs, _ROUND_OFF) > min(_MAX_LINEAR, len(runs) / 2)
+
+
+def _has_values_only(runs: Runs) -> bool:
+    return not runs.has_gradient.any()
+
+
+def _can_be_kriged(runs: Runs) -> bool:
+    return runs.dimension <= _MAX_KRIGED or _has_values_only(runs)
+
+
+_LINEAR, _ADAPTIVE, _KRIGING = LinearFeatures(), AdaptivePolynomialFeatures(), KrigingProfile()
+
+# The simplest come first, so that a search that is stopped soon has a model.
+# fmt: off
+TABLE = [
+    Row(Recipe(_LINEAR, "None", _KRIGING), _linear_dimensions),
+    Row(Recipe(PolynomialFeatures(), "None", KernelRidgeProfile()), partial(_up_to, 1),
+        _may_be_nonlinear),
+    Row(Recipe(_ADAPTIVE, "Joint"), partial(_up_to, _MAX_NONLINEAR), _may_be_nonlinear),
+    Row(Recipe(_ADAPTIVE, "Joint", is_affine=True), _one_for_each_output, _may_be_nonlinear),
+    Row(Recipe(_ADAPTIVE, "Poincare", _KRIGING), partial(_up_to, 2), _may_be_nonlinear),
+    # Projection pursuit: values alone seldom pin down more than a ridge.
+    Row(Recipe(_LINEAR, "Joint"), partial(_up_to, 3), _lacks_gradients),
+    Row(Recipe(AllInputs(), "None", _KRIGING), _all_inputs, _can_be_kriged, is_cautious=True),
+    Row(Recipe(AllInputs(), "None", WarpedKrigingProfile()), _all_inputs, _has_values_only),
+]
+# fmt: on
+
+
+def plan_families(settings: Settings, runs: Runs, input_names: tuple[str, ...]) -> list[Family]:
+    """The rows that suit these runs, with the user's settings in place of their own."""
+    families: dict[Method, Family] = {}
+    for row in TABLE:
+        method = obeying(row.method, settings)
+        if method is None or not row.suits(runs):
+            continue
+        dimensions = _dimensions(row, method, settings, runs, input_names)
+        methods = tuple(
+            replace(method, dimension=m)
+            for m in dimensions
+            if settings.dimension in (None, m) and m <= (settings.max_dimension or m)
+        )
+        if methods:
+            family = Family(methods, not _is_active_subspace(method), row.is_cautious)
+            families.setdefault(method, family)
+    return list(families.values())
+
+
+def obeying(method: Method, settings: Settings) -> Method | None:
+    """The method with the user's settings, or None where they leave nothing of it."""
+    if not isinstance(method, Recipe):
+        return None if settings.space or settings.refinement or settings.profile else method
+    if settings.space and method.space == AllInputs():
+        return None
+    space = settings.space or method.space
+    refinement = settings.refinement or method.refinement
+    if refinement not in space.refinements():
+        if settings.refinement:
+            return None
+        refinement = space.refinements()[-1]
+    refinement = settings.refinement or space.effective_refinement(refinement)
+    if method.is_affine and (settings.profile or refinement != "Joint"):
+        return None
+    if settings.profile:
+        return Recipe(space, refinement, settings.profile)
+    profile = _KRIGING if settings.space else method.profile or _KRIGING
+    own = None if refinement == "Joint" else profile
+    return Recipe(space, refinement, own, method.is_affine, _PROFILES)
+
+
+def _is_active_subspace(method: Method) -> bool:
+    return isinstance(method, Recipe) and method.space == _LINEAR and method.refinement != "Joint"
+
+
+def _dimensions(
+    row: Row, method: Method, settings: Settings, runs: Runs, input_names: tuple[str, ...]
+) -> Sequence[int]:
+    """The values of m for a row's method, once it obeys the settings."""
+    if not isinstance(method, Recipe) or method.is_affine:
+        dimensions = row.dimensions(runs)
+    elif settings.dimension:
+        dimensions = [settings.dimension]
+    elif _is_active_subspace(method):
+        dimensions = _linear_dimensions(runs)
+    elif settings.space or settings.refinement:
+        # What the user has chosen may go as far as the joint fit does.
+        dimensions = method.space.dimensions(input_names)[: len(_up_to(_MAX_NONLINEAR, runs))]
+    else:
+        dimensions = row.dimensions(runs)
+    space = method.space if isinstance(method, Recipe) else _LINEAR
+    return [m for m in dimensions if m in space.dimensions(input_names)]

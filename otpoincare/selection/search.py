@@ -1,147 +1,228 @@
 """From runs and settings to the final model and its validation."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import openturns as ot
 
 from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.folds import assign_folds
 from otpoincare.core.merging import merged
 from otpoincare.core.runs import Runs
 from otpoincare.models.blend import blend_models
-from otpoincare.models.training import Context, Model, Recipe, Trainer
-from otpoincare.selection import forecast, scoring
-from otpoincare.selection.calibration import Calibration
-from otpoincare.selection.candidates import Ladder, Settings, plan_ladders
-from otpoincare.selection.race import Race
-from otpoincare.selection.scoring import Choice, Errors
-from otpoincare.selection.validation import Candidate, Validation
+from otpoincare.models.model import Method, Model
+from otpoincare.models.training import Context, Training
+from otpoincare.selection import combination
+from otpoincare.selection.candidates import Settings, plan_families
+from otpoincare.selection.cross_validation import NEGLIGIBLE_ERROR, log_sizes
+from otpoincare.selection.elimination import FEW_FEATURES, Elimination, Progress, is_behind
+from otpoincare.selection.filling import design_notes, sceptical_uncertainty
+from otpoincare.selection.finalists import Finalist, examine, final_models
+from otpoincare.selection.outcome import Outcome
+from otpoincare.selection.probes import draw_probes, smoothed_runs
+from otpoincare.selection.validation import Validation
 
 _LEAST_RUNS = 3
-_RACE_PROBES = 2_000
-_DOUBT_GROWTH = 9.0
-#: After a stop, the best model is still fitted to all the runs if they are no more than this.
-_QUICK_RUNS = 200
+#: Up to this many outputs are also fitted one by one.
+_MOST_ALONE = 12
+#: Under this score, no other search is worth its time.
+_ACCURATE = 1e-5
 
-Progress = Callable[[float], None]
+
+class Validated(NamedTuple):
+    """A model, its validation, and the same for the best model with a few features if need be."""
+
+    model: Model
+    validation: Validation
+    reduced: "Validated | None"
 
 
 @dataclass(frozen=True)
-class Selection:
-    """The search for a metamodel of runs in standard coordinates."""
+class Search:
+    """The search for a metamodel of runs in standard coordinates.
+
+    Attributes
+    ----------
+    runs, settings, context
+    distribution, is_distribution_given
+        The law of the physical inputs, and whether it is the user's or inferred from the runs.
+    shares : (n,) or None
+        For runs that were chosen to fill the law: the part of it that each stands for.
+    """
 
     runs: Runs
     settings: Settings
     context: Context
+    distribution: ot.Distribution
+    is_distribution_given: bool
+    shares: Array | None = None
 
-    def fit(
-        self, progress: Progress, draw_probes: Callable[[], Array | None]
-    ) -> tuple[Model, Validation | None]:
-        """The model, with its validation unless there was nothing to choose.
-
-        `draw_probes` gives points from the law of the inputs, if that is known.
-        """
+    def settled_model(self) -> Model | None:
+        """The model, if the settings leave nothing to choose."""
         runs = self._merged[0]
+        families = plan_families(self.settings, runs, self.context.input_names)
+        methods = [method for family in families for method in family.methods]
+        if len(methods) != 1 or methods[0].variants():
+            return None
+        return methods[0].fit(Training(runs, self.context))
+
+    def run(self, progress: Progress, settled: Model | None = None) -> Validated:
+        """Choose a model, unless it is `settled`, and validate it."""
+        runs, context = self._merged[0], self.context
+        law = draw_probes(self.distribution, context.coordinates)
+        probes = law if self.is_distribution_given else smoothed_runs(runs.points, law)
+        shares, notes = runs.weights, []
+        if self.shares is None:
+            notes = design_notes(runs.points, law, context.input_names, self.is_distribution_given)
+        else:
+            shares = np.bincount(self._merged[1], self.shares).astype(float)
+        selection = _Selection(self.settings, context, probes, shares, fills_law=not notes)
+        with np.errstate(all="ignore"):
+            outcome = selection.best(runs, progress, settled)
+        if notes:
+            outcome = outcome.widened(sceptical_uncertainty(runs, law), probes)
+        if runs.has_gradient.any() and not outcome.uses_gradients:
+            notes.append(
+                "The gradients were set aside, since the values alone give a better metamodel. "
+                "Unless the model has kinks, check them with checkGradients."
+            )
+        return self._validated(outcome, notes)
+
+    @cached_property
+    def _merged(self) -> tuple[Runs, Indices]:
+        runs, places = merged(self.runs)
         if assign_folds(runs.points, _LEAST_RUNS).max() + 1 < _LEAST_RUNS:
             raise ValueError(
                 f"inputSample must hold at least {_LEAST_RUNS} distinct points, so that the "
                 f"metamodel can be validated; got {len(np.unique(runs.points, axis=0))}."
             )
-        trainer = Trainer(runs, self.context)
-        if self._is_settled():
-            model = trainer.fit(self._ladders[0].rungs[0])
-            # An executor may be gone by the time that the validation is wanted.
-            can_wait = self.context.executor is None and not self.context.stop()
-            return model, None if can_wait else self.validate(progress)
-        probes = draw_probes()
-        stand_ins = forecast.stand_in_probes(runs.points) if probes is None else probes
-        race = self._race(stand_ins[:_RACE_PROBES], progress)
-        choice = self._choose(race, race.folds())
-        models = [self._final_model(race, recipe, trainer) for recipe in choice]
-        model = blend_models(models, np.array(list(choice.values())), runs.points)
-        return model, self._validation(race, choice)
+        return runs, places
 
-    def validate(self, progress: Progress = lambda share: None) -> Validation:
-        """The validation of a fit that had nothing to choose."""
-        race = self._race(None, progress)
-        return self._validation(race, self._choose(race, race.folds()))
+    def _validated(self, outcome: Outcome, notes: list[str]) -> Validated:
+        runs = self.runs if self.shares is None else self.runs.weighted(self.shares)
+        validation = outcome.validation(runs, self._merged[1], self.context.stop(), notes)
+        reduced = self._validated(outcome.reduced, notes) if outcome.reduced else None
+        return Validated(outcome.model, validation, reduced)
 
-    @cached_property
-    def _merged(self) -> tuple[Runs, Indices]:
-        return merged(self.runs)
 
-    @cached_property
-    def _ladders(self) -> list[Ladder]:
-        return plan_ladders(self.settings, self._merged[0], self.context.input_names)
+@dataclass(frozen=True)
+class _Selection:
+    """The choice among candidates, for the runs or for a part of what they hold."""
 
-    def _is_settled(self) -> bool:
-        has_one_recipe = len(self._ladders) == 1 and len(self._ladders[0].rungs) == 1
-        return has_one_recipe and self.settings.profile is not None
+    settings: Settings
+    context: Context
+    probes: Array
+    shares: Array
+    fills_law: bool
 
-    def _race(self, probes: Array | None, progress: Progress) -> Race:
-        race = Race(self._merged[0], probes, self.context, progress)
-        race.run(self._ladders, tries_profiles=self.settings.profile is None)
-        return race
-
-    def _choose(self, race: Race, folds: list[int]) -> Choice:
-        may_blend = self.settings == Settings() and not self.context.stop()
-        return scoring.choose(race.results(folds), may_blend)
-
-    def _final_model(self, race: Race, recipe: Recipe, trainer: Trainer) -> Model:
-        """Fitted to all the runs, from the fold's model that did best."""
-        attempts = race.attempts[recipe].values()
-        best = min(attempts, key=lambda attempt: scoring.score([attempt.errors])).model
-        if self.context.stop() and len(race.runs) > _QUICK_RUNS:
-            return best
-        if best.joint is None:
-            return trainer.fit(recipe)
-
-        def doubt(model: Model) -> float:
-            variances = forecast.mean_variances(recipe, model, race.probes)
-            return float(np.mean(variances / race.deviations**2))
-
-        resumed = trainer.fit(recipe, best)
-        if (
-            self.context.stop()
-            or doubt(resumed) <= _DOUBT_GROWTH * doubt(best) + scoring.NEGLIGIBLE_ERROR**2
-        ):
-            return resumed
-        # More runs should not bring more uncertainty: the fit has strayed where no run can see it.
-        return min(resumed, Trainer(race.runs, self.context).fit(recipe), key=doubt)
-
-    def _validation(self, race: Race, choice: Choice) -> Validation:
-        folds, (runs, places) = race.folds(), self._merged
-        errors, variances = np.full((2, *runs.values.shape), np.nan)
-        for fold in folds:
-            others = [other for other in folds if other != fold]
-            blind = self._choose(race, others) if others else choice
-            parts = [race.attempts[recipe][fold].errors for recipe in blind]
-            held_out = Errors.blend(parts, blind.values())
-            errors[race.rows(fold)], variances[race.rows(fold)] = (
-                held_out.values,
-                held_out.variances,
+    def best(self, runs: Runs, progress: Progress, settled: Model | None = None) -> Outcome:
+        """With features that the outputs share, unless one of them does clearly better alone."""
+        count = runs.output_dimension
+        tries_alone = self._may_combine and 1 < count <= _MOST_ALONE
+        stages = _stages(progress, [1.0] * (1 + count * tries_alone))
+        shared = self._with_or_without_gradients(runs, stages[0], settled)
+        if not tries_alone or shared.scores.max() < _ACCURATE:
+            return shared
+        parts = []
+        for output, stage in enumerate(stages[1:]):
+            alone = replace(
+                runs, values=runs.values[:, [output]], gradients=runs.gradients[:, [output]]
             )
-        rows = np.flatnonzero(np.isin(places, np.concatenate([race.rows(k) for k in folds])))
-        errors = errors[places[rows]] * race.deviations
-        spreads = np.sqrt(variances[places[rows]]) * race.deviations
-        weights = self.runs.weights[rows]
-        return Validation(
-            rows,
-            self.runs.values[rows] + errors,
-            forecast.root_mean_square(errors / race.deviations, weights),
-            Calibration(np.abs(errors) / spreads, weights, 3.0, 2.2e-12 * race.deviations),
-            _candidates(race, choice),
-            self.context.stop(),
+            if not self.context.stop():
+                parts.append(self._with_or_without_gradients(alone, stage))
+        if self.context.stop():
+            return shared
+        stack = Outcome.stack(parts, runs)
+        if (shared.scores <= combination.TIE * stack.scores + NEGLIGIBLE_ERROR).all():
+            return shared
+        reduced = shared if shared.dimension <= FEW_FEATURES else shared.reduced
+        return replace(stack, reduced=reduced if stack.dimension > FEW_FEATURES else None)
+
+    def _with_or_without_gradients(
+        self, runs: Runs, progress: Progress, settled: Model | None = None
+    ) -> Outcome:
+        """The values alone compete too, so that faulty gradients can do no harm.
+
+        They cannot where the runs do not fill the law: only the gradients see between the runs.
+        """
+        stages, settings = _stages(progress, [4.0, 4.0, 1.0, 1.0]), self.settings
+        elimination = self._opened(runs, stages[0])
+        outcome = self._finished(elimination, stages[1], settled)
+        is_set = settings.space or settings.refinement or settings.profile
+        is_done = self.context.stop() or outcome.scores.max() < _ACCURATE
+        if is_set or is_done or not (runs.has_gradient.any() and self.fills_law):
+            return outcome
+        rival = self._opened(runs.without_gradients(runs.has_gradient), stages[2])
+        if _is_outdone(rival, elimination):
+            return outcome
+        plain = self._finished(rival, stages[3])
+        is_better = np.log(plain.scores / outcome.scores).mean() < 0
+        return plain if is_better and not self.context.stop() else outcome
+
+    def _opened(self, runs: Runs, progress: Progress) -> Elimination:
+        families = plan_families(self.settings, runs, self.context.input_names)
+        elimination = Elimination(runs, families, self.context)
+        elimination.open(progress)
+        return elimination
+
+    def _finished(
+        self, elimination: Elimination, progress: Progress, settled: Model | None = None
+    ) -> Outcome:
+        elimination.finish(progress)
+        models: dict[Method, Model]
+        if settled:
+            models = {elimination.survivors[0]: settled}
+        else:
+            models = final_models(elimination, Training(elimination.folds.runs, self.context))
+        finalists, rows = examine(models, elimination, self.probes, self.shares)
+        small = [finalist for finalist in finalists if finalist.dimension <= FEW_FEATURES]
+        cautious = next((one for one in finalists if one.method == elimination.cautious), None)
+        if self._may_combine and cautious:
+            finalists = [
+                combination.guarded(f, cautious, elimination.deviations) for f in finalists
+            ]
+        outcome = _combined(finalists, self._may_combine, rows, elimination)
+        if outcome.dimension <= FEW_FEATURES or not small:
+            return outcome
+        return replace(outcome, reduced=_combined(small, False, rows, elimination))
+
+    @property
+    def _may_combine(self) -> bool:
+        """A combination of models would not be what the user has set."""
+        return self.settings == Settings()
+
+
+def _combined(
+    finalists: list[Finalist], may_blend: bool, rows: Indices, elimination: Elimination
+) -> Outcome:
+    runs, weights = elimination.folds.runs, combination.choose(finalists, may_blend)
+    members = [finalists[index] for index in np.flatnonzero(weights)]
+    weights = weights[weights > 0]
+    model = blend_models([member.model for member in members], weights, runs.dimension)
+    shares = dict(zip([member.method for member in members], weights.tolist(), strict=True))
+    evidence = combination.combined_evidence(finalists, may_blend)
+    return Outcome.assess(model, evidence, rows, runs, elimination.candidates(shares))
+
+
+def _is_outdone(rival: Elimination, leader: Elimination) -> bool:
+    """Whether the rival's best is clearly behind the leader's on the values of the first fold."""
+    runs = leader.folds.runs
+    theirs, ours = (
+        min(
+            (log_sizes(np.mean(fits[0].errors ** 2, axis=1)) for fits in one.fits.values()), key=sum
         )
+        for one in (rival, leader)
+    )
+    return is_behind(theirs, ours, runs.weights[leader.folds.rows(0)], len(runs))
 
 
-def _candidates(race: Race, choice: Choice) -> tuple[Candidate, ...]:
-    candidates = []
-    for recipe, attempts in race.attempts.items():
-        folds = [attempt.errors for attempt in attempts.values()]
-        size = sum(len(fold.runs) for fold in folds)
-        error, weight = scoring.value_error(folds), choice.get(recipe, 0.0)
-        candidates.append(Candidate(recipe.describe(), recipe.dimension, error, size, weight))
-    return tuple(sorted(candidates, key=lambda candidate: (-candidate.weight, candidate.error)))
+def _stages(progress: Progress, lengths: list[float]) -> list[Progress]:
+    """Callbacks for successive parts of some work."""
+    ends = np.cumsum([0.0, *lengths]) / sum(lengths)
+
+    def stage(start: float, end: float) -> Progress:
+        return lambda share: progress(start + share * (end - start))
+
+    return list(map(stage, ends[:-1].tolist(), ends[1:].tolist()))

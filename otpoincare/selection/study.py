@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array
-from otpoincare.core.maps import Composition
+from otpoincare.core.map_algebra import Scaled, Sum
+from otpoincare.core.maps import AffineMap, Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
@@ -98,10 +100,20 @@ class Study(Record):
 
     def interval(self, features: Array, level: float) -> tuple[Array, Array]:
         """The same for a typical point with these values of the features."""
-        profile = self.profile
-        return self.validation.calibration.interval(
-            profile.values(features), profile.variances(features), level
-        )
+        points = self.reduction.coordinates.values(self.reduction.campaign.runs.thinned(200).points)
+        own = self.profile.variances(self.reduction.features.map.values(points))
+        of_features = np.maximum(np.mean(self.uncertainty.variances(points) - own, axis=0), 0.0)
+        variances = self.profile.variances(features) + of_features
+        return self.validation.calibration.interval(self.profile.values(features), variances, level)
+
+    def draw(self, generator: np.random.Generator) -> SmoothMap:
+        """The metamodel plus one calibrated random error, of the physical inputs."""
+        calibration, coordinates = self.validation.calibration, self.reduction.coordinates
+        error = Scaled(self.uncertainty.draw(generator), calibration.draw_scales(generator))
+        offsets = generator.uniform(-1, 1) * calibration.least_radii
+        round_off = AffineMap(np.zeros((len(offsets), len(coordinates.factors))), offsets)
+        mean = Composition(self.profile, self.reduction.features.map)
+        return Composition(Sum((mean, error, round_off)), coordinates)
 
     def warnings(self) -> list[str]:
         """What a user must know before trusting this metamodel, in plain sentences."""
@@ -109,8 +121,7 @@ class Study(Record):
         notes = []
         if validation.is_stopped:
             notes.append("The search was stopped early: this is the best model found so far.")
-        if self.reduction.dimension == campaign.runs.dimension > 1:
-            notes.append(f"No reduction: the metamodel uses all {self.reduction.dimension} inputs.")
+        notes += validation.notes
         for name, error in zip(campaign.output_names, validation.errors, strict=True):
             if not error <= POOR_ERROR:
                 notes.append(f"The fit of {name} is poor: its relative error is {error:.2g}.")

@@ -16,7 +16,12 @@ from otpoincare.core.maps import AffineMap, Composition, SideBySide, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
-from otpoincare.core.uncertainty import MixedUncertainty, ProfileUncertainty, Uncertainty
+from otpoincare.core.uncertainty import (
+    MixedUncertainty,
+    ProfileUncertainty,
+    StackedUncertainty,
+    Uncertainty,
+)
 from otpoincare.features.fourier.fourier_basis import FourierBasis
 from otpoincare.features.networks.network import CouplingNetwork, InverseNetwork
 from otpoincare.features.physical_inputs import PhysicalInputs
@@ -25,6 +30,7 @@ from otpoincare.features.user_basis import UserBasis
 from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.laws.deferred_runs import DeferredRuns
 from otpoincare.models.blend import BlendedProfile
+from otpoincare.models.guard import GuardedProfile, GuardedUncertainty
 from otpoincare.models.joint.eigenkernel import Eigenkernel
 from otpoincare.models.joint.extrapolation import ExtrapolatedProfile
 from otpoincare.models.joint.joint_profile import AffineProfile, JointProfile
@@ -166,6 +172,10 @@ KINDS = (
          map=instance(CouplingNetwork, "a 'coupling_network'").at("network")),
     Kind("stack", ProfileStack, parts=listed(PROFILE)),
     Kind("stack", SideBySide, parts=listed(MAP)),
+    Kind("stack", StackedUncertainty, parts=listed(VARIANCE)),
+    Kind("guard", GuardedProfile, sharp=PROFILE, cautious=PROFILE, thresholds=reals("q")),
+    Kind("guard", GuardedUncertainty, sharp=VARIANCE, cautious=VARIANCE,
+         profile=instance(GuardedProfile, "a 'guard' of profiles")),
     Kind("mean", BlendedProfile, parts=listed(PROFILE).at("profiles"), weights=reals("p"),
          inputs=listed(MAP).at("selectors")),
     Kind("mean", MixedUncertainty, parts=listed(VARIANCE), weights=reals("p q")),

@@ -77,11 +77,6 @@ class JointFit:
         runs = self.runs
         return runs.output_dimension * (len(runs) + int(runs.has_gradient.sum()) * runs.dimension)
 
-    @property
-    def freedom(self) -> float:
-        """The degrees of freedom that the last step used."""
-        return float(self._counts.sum() + self.estimate.counts.sum())
-
     def settle(self) -> None:
         """Fit the noise and the prior of f to the features as they are."""
         self._update(self.estimate, np.zeros(self.runs.output_dimension), 0.0)

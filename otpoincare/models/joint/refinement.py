@@ -23,24 +23,18 @@ TRIAL_ROUNDS, MAIN_ROUNDS, RESUMED_ROUNDS = 2, 5, 3
 TERM_LIMIT, FINAL_TERM_LIMIT = 600, 800
 #: A round that lowers the deviance by less than this for each observation has stalled.
 _STALL = 0.02
-#: The share of the observations that an overdetermined fit may use up as degrees of freedom.
-_OVERDETERMINED = 0.7
 #: Beyond this many runs, a thousand coefficients have nothing more to learn.
 _MAX_RUNS = 20_000
 
 
 @dataclass(frozen=True)
 class JointModel:
-    """The outcome of a joint refinement, which `resume_jointly` can take up on more runs.
-
-    Only an overdetermined fit has residuals enough to know its own precision.
-    """
+    """The outcome of a joint refinement, which `resume_jointly` can take up on more runs."""
 
     features: Features
     profile: FittedProfile
     uncertainty: JointUncertainty
     state: JointState
-    is_overdetermined: bool
     start: Features
     mean: Array
     deviation: Array
@@ -109,10 +103,7 @@ def _conclude(fit: JointFit, start: Features, mean: Array, deviation: Array) -> 
     profile = kind.build(fit.estimate, fit.error_variances, mean, deviation)
     uncertainty = JointUncertainty.build(fit.posterior(), saturation, deviation, fit.runs.dimension)
     features = Features(expansion, start.eigenvalues, description)
-    is_overdetermined = fit.freedom <= _OVERDETERMINED * fit.observation_count
-    return JointModel(
-        features, profile, uncertainty, fit.state, is_overdetermined, start, mean, deviation
-    )
+    return JointModel(features, profile, uncertainty, fit.state, start, mean, deviation)
 
 
 def _standardised(runs: Runs, mean: Array, deviation: Array) -> Runs:

@@ -46,7 +46,7 @@ class KrigingProfile(OutputwiseProfile):
     """
 
     def _fit_output(self, data: Observations) -> FittedProfile:
-        best = _tune(data)
+        best = _tune(Family.suited_to(data, self._may_warp(data)), data)
         variances = np.exp(best.parameters[best.family.noises])
         warped, _ = warp(data, best.curvature)
         fit = complete_fit(
@@ -55,10 +55,21 @@ class KrigingProfile(OutputwiseProfile):
         curvature = best.curvature / data.deviation
         return WarpedFit(fit, data.mean, curvature, POWER) if curvature else fit
 
+    def _may_warp(self, data: Observations) -> bool:
+        # Values alone stay unwarped, so that their fit is one of OpenTURNS' own.
+        return bool(data.slopes.size)
 
-def _tune(data: Observations) -> Trial:
+
+@dataclass(frozen=True, kw_only=True)
+class WarpedKrigingProfile(KrigingProfile):
+    """Kriging that straightens a skewed output even without gradients."""
+
+    def _may_warp(self, data: Observations) -> bool:
+        return True
+
+
+def _tune(family: Family, data: Observations) -> Trial:
     """Many steps with each kernel on a small sample, then a few with the best on a large one."""
-    family = Family.suited_to(data)
     sample = data.thinned(int(np.clip(data.size // 3, *_SMALL_SIZES)), _SMALL_RUNS)
     trials = [_rough_fit(family, sample, kernel) for kernel in _KERNELS]
     if sample.size < data.size:

@@ -54,7 +54,7 @@ class Family:
     high: Array
 
     @classmethod
-    def suited_to(cls, data: Observations) -> Self:
+    def suited_to(cls, data: Observations, may_warp: bool) -> Self:
         m, has_slopes = data.points.shape[1], bool(data.slopes.size)
         steepness = data.squared_gradients() if has_slopes else _squared_trend(data)
         shares = steepness / (steepness.max() or 1.0) + 1e-8
@@ -69,8 +69,7 @@ class Family:
             Parameter(0.0, 2.0, 1.0, -10.0, 10.0),
         ]
         design = np.column_stack([np.ones(m), logs, np.eye(m)[:, free]])
-        # Values alone stay unwarped, so that their fit is one of OpenTURNS' own.
-        extremes = (data.values.min(), data.values.max()) if has_slopes else (0.0, 0.0)
+        extremes = (data.values.min(), data.values.max()) if may_warp else (0.0, 0.0)
         return cls(design, extremes, *np.transpose(parameters))
 
     @property

@@ -121,7 +121,7 @@ class Pilot:
         excerpt = excerpt.thinned(excerpt.fit_count if has_slopes else _VALUE_RUNS)
         data = excerpt.observations(has_slopes)
         # Without a warp, slopes and predictions stay in the units of the excerpt.
-        family = replace(Family.suited_to(data), extremes=(0.0, 0.0))
+        family = Family.suited_to(data, may_warp=False)
         # The likelihood has a false optimum where all is noise, so scan the overall length first.
         starts = family.start + np.outer([-3, 0, 3], np.eye(len(family.start))[0])
         trials = (Trial(family, data, KERNEL, start) for start in starts)

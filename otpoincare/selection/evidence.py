@@ -1,0 +1,141 @@
+"""What is known of a final model's error, and the estimates that follow.
+
+A few dozen held-out runs seldom reach the corners and tails where a model goes most wrong. So the
+error under the law is estimated twice, at the probes: from the model's own variance, calibrated on
+the held-out runs, and from how far it is from the models of the folds (a jackknife).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from otpoincare.core.arrays import Array, Indices, Mask
+from otpoincare.models.guard import guarded_values, guarded_variances, sharp_shares
+from otpoincare.selection.cross_validation import FOLD_COUNT, LEAST_VARIANCE, log_sizes
+
+#: The median of |z| for a standard normal z.
+_NORMAL_MEDIAN = 0.6745
+#: Held-out errors count as much as the estimates at the probes when so many share their sum.
+_TELLING_COUNT = 20.0
+
+Rows = Mask | slice
+_ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What the rows of some evidence stand for. Each set of weights sums to 1.
+
+    Attributes
+    ----------
+    held_out : (v,)
+    folds : (v,)
+        The fold of each held-out run.
+    own : (r,)
+    probes : (P,)
+    """
+
+    held_out: Array
+    folds: Indices
+    own: Array
+    probes: Array
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All in units of each output's standard deviation over the runs.
+
+    Attributes
+    ----------
+    errors, variances : (v, q)
+        At the held-out runs, of the folds' models.
+    losses : (v,)
+        As in `FoldFit`.
+    residuals : (r, q)
+        Of the final model, at its own runs.
+    predictions, probe_variances : (P, q)
+        Of the final model, at the probes.
+    fold_predictions : (k, P, q)
+    weights
+    """
+
+    errors: Array
+    variances: Array
+    losses: Array
+    residuals: Array
+    predictions: Array
+    probe_variances: Array
+    fold_predictions: Array
+    weights: Weights
+
+    @classmethod
+    def blend(cls, parts: Sequence[Self], shares: Array) -> Self:
+        """That of a weighted mean of the models."""
+        names = [field.name for field in fields(cls) if field.name != "weights"]
+        means: dict[str, Any] = {
+            n: np.tensordot(shares, [getattr(part, n) for part in parts], 1) for n in names
+        }
+        return replace(parts[0], **means)
+
+    def guarded(self, cautious: Self, thresholds: Array) -> Self:
+        """That of this model with a fallback on a cautious one."""
+        changes: dict[str, Any] = {
+            name: guarded_values(getattr(self, name), getattr(cautious, name), thresholds)
+            for name in ("errors", "residuals", "predictions", "fold_predictions")
+        }
+        for name, centres in (("variances", "errors"), ("probe_variances", "predictions")):
+            shares = sharp_shares(getattr(self, centres) - getattr(cautious, centres), thresholds)
+            changes[name] = guarded_variances(shares, getattr(self, name), getattr(cautious, name))
+        return replace(self, **changes)
+
+    def held_out_error(self) -> Array:
+        return np.sqrt(self.weights.held_out @ self.errors**2)
+
+    def own_error(self) -> Array:
+        return np.sqrt(self.weights.own @ self.residuals**2)
+
+    def posterior_error(self, rows: Rows = _ALL) -> Array:
+        """The model's own deviation over the law, scaled to the errors at these held-out runs."""
+        weights = self.weights.held_out[rows]
+        scale = (weights @ self.errors[rows] ** 2) / (weights @ self.variances[rows])
+        return np.sqrt(scale * (self.weights.probes @ self.probe_variances))
+
+    def jackknife_error(self) -> Array:
+        """The scatter that the folds show, with the bias that the model's own runs show.
+
+        At each probe the median fold is taken, since a fit can stall on one fold.
+        """
+        squares = np.median((self.fold_predictions - self.predictions) ** 2, axis=0)
+        return np.hypot(np.sqrt((FOLD_COUNT - 1) * self.weights.probes @ squares), self.own_error())
+
+    def score(self, rows: Rows = _ALL) -> float:
+        """The geometric mean of the typical held-out error and of the two errors under the law."""
+        typical = np.exp(np.average(self.losses[rows], weights=self.weights.held_out[rows]))
+        squares = np.mean(self.posterior_error(rows) ** 2) * np.mean(self.jackknife_error() ** 2)
+        return float(np.cbrt(typical * np.sqrt(squares + LEAST_VARIANCE**2)))
+
+    def value_scores(self) -> Array:
+        """The same for each output, without the gradients, which may be at fault."""
+        typical = np.exp(self.weights.held_out @ log_sizes(self.errors**2))
+        return np.cbrt(typical * self.posterior_error() * self.jackknife_error())
+
+    def standard_errors(self) -> Array:
+        """How many of their own deviations the held-out predictions were off, (v, q)."""
+        return np.abs(self.errors) / np.sqrt(self.variances)
+
+    def expected_error(self) -> Array:
+        """The root mean square error (q,) under the law.
+
+        It is the mean of the two estimates, and no less than the error on the model's own runs.
+        Held-out errors that are larger raise it, as far as they rest on more than a few runs.
+        """
+        weights, ratios = self.weights.held_out, self.standard_errors()
+        scale = np.quantile(ratios, 0.5, 0, weights=weights, method="inverted_cdf") / _NORMAL_MEDIAN
+        posterior = scale * np.sqrt(self.weights.probes @ self.probe_variances)
+        error = np.maximum((posterior + self.jackknife_error()) / 2, self.own_error())
+        terms = weights[:, None] * self.errors**2 + LEAST_VARIANCE
+        count = terms.sum(axis=0) ** 2 / (terms**2).sum(axis=0)
+        share = count / (count + _TELLING_COUNT)
+        return np.maximum(error, self.held_out_error() ** share * error ** (1 - share))

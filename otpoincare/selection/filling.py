@@ -1,0 +1,117 @@
+"""Whether the runs fill the law of the inputs, and how little is known where they do not.
+
+Held-out runs only test a model where the runs are. On a grid or along a path, every candidate can
+be exact on all of them and wrong everywhere else, and agree with the others.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.spatial.distance import cdist
+
+from otpoincare.core.arrays import Array
+from otpoincare.core.runs import ReducedRuns, Runs, weighted_moments
+from otpoincare.core.uncertainty import ProfileUncertainty, Uncertainty
+from otpoincare.data.names import listing
+from otpoincare.features.linear import AllInputs
+from otpoincare.profiles.kernel.kernel_fit import exact_fit
+from otpoincare.profiles.kernel.kernels import Matern
+from otpoincare.profiles.kernel.posterior import Posterior, Prior
+from otpoincare.profiles.observations import observe
+from otpoincare.profiles.outputs import ProfileStack
+
+#: A hole counts if half as many random runs would leave it less often than this.
+_CHANCE = 1e-3
+#: Nor does one count that holds less than this share of an input's law.
+_LEAST_HOLE = 0.05
+#: The runs and the probes that the joint test looks at, and its number of random designs.
+_TESTED_RUNS, _TESTED_PROBES, _RANDOM_DESIGNS = 200, 500, 5
+#: A design may leave this share of a smooth function's variance, and so many times a random one's.
+_HARMLESS_VARIANCE, _EXCESS = 0.005, 1.25
+_SCEPTIC_RUNS, _SCEPTIC_SIZE = 1_000, 1_500
+_ADVICE = (
+    "The reported error and the intervals are widened for what the runs cannot show. Add runs "
+    "drawn from the law of the inputs"
+)
+
+
+def design_notes(
+    points: Array, probes: Array, names: Sequence[str], is_law_given: bool
+) -> list[str]:
+    """A sentence on why the runs do not fill the law, or nothing if they do."""
+    causes: dict[str, list[str]] = {}
+    chance = _CHANCE / len(names)
+    for name, column, law in zip(names, points.T, probes.T, strict=True):
+        if cause := _marginal_cause(column, law, chance, is_law_given):
+            causes.setdefault(cause, []).append(name)
+    found = [cause.format(listing(inputs)) for cause, inputs in causes.items()]
+    if not found and is_law_given and _leaves_combinations(points, probes):
+        found = ["they leave out combinations of inputs, as when one input moves at a time"]
+    if not found:
+        return []
+    ending = "." if is_law_given else ", or give the distribution if these inputs are discrete."
+    return [f"The runs do not fill the law of the inputs: {'; '.join(found)}. {_ADVICE}{ending}"]
+
+
+def sceptical_uncertainty(runs: Runs, probes: Array) -> Uncertainty:
+    """That of a rough process on all the inputs, whose lengths cannot outgrow the law.
+
+    A fitted kriging would learn from such runs that what they never vary does not matter.
+    """
+    runs, dimension = runs.thinned(_SCEPTIC_RUNS), runs.dimension
+    frames = np.broadcast_to(np.eye(dimension), (len(runs), dimension, dimension))
+    reduced = ReducedRuns(
+        runs.points, runs.values, frames, runs.gradients, runs.has_gradient, runs.weights
+    )
+    longest, parts = np.sqrt(dimension) * _spreads(probes), []
+    for output in range(runs.output_dimension):
+        data = observe(reduced, output, use_slopes=True).thinned(_SCEPTIC_SIZE, _SCEPTIC_RUNS // 4)
+        priors = [
+            Prior(Matern(2), share * longest / data.spread, np.full(data.size, noise))
+            for share, noise in product((1.0, 0.5, 0.25), (1e-8, 1e-3))
+        ]
+        likeliest = min((Posterior(data, prior) for prior in priors), key=lambda one: one.deviance)
+        parts.append(exact_fit("kriging", likeliest))
+    return ProfileUncertainty(AllInputs.identity(dimension), ProfileStack(tuple(parts)), dimension)
+
+
+def _marginal_cause(column: Array, law: Array, chance: float, is_law_given: bool) -> str:
+    """Why the runs leave a hole in one input's law, with a place for its name; or nothing."""
+    levels, law = np.unique(column), np.sort(law)
+    # Only what lies strictly between two runs is missed, so a discrete input's own levels are not.
+    slack = 1e-9 * (1 + np.abs(levels))
+    starts = np.searchsorted(law, np.r_[-np.inf, levels + slack])
+    holes = (np.searchsorted(law, np.r_[levels - slack, np.inf]) - starts) / len(law)
+    hole, half = max(holes.max(), holes[0] + holes[-1]), len(column) / 2
+    if hole < _LEAST_HOLE or (half + 1) * (1 - hole) ** max(half - 1, 1) > chance:
+        return ""
+    if len(levels) == 1:
+        return "they hold {} constant"
+    if len(levels) <= half:
+        return "they keep to a few levels of {}, as on a grid"
+    # An inferred law says too little of its own shape for any other hole to count.
+    return "they miss much of the range of {} (check the units)" if is_law_given else ""
+
+
+def _leaves_combinations(points: Array, probes: Array) -> bool:
+    """Whether the runs tell less of a smooth function than half as many random ones would."""
+    scales = _spreads(probes) * np.sqrt(2 * probes.shape[1])
+    points = points[:: 1 + (len(points) - 1) // _TESTED_RUNS] / scales
+    tested, half = probes[:_TESTED_PROBES] / scales, len(points) // 2
+    drawn = probes[_TESTED_PROBES:][: _RANDOM_DESIGNS * half] / scales
+    chance = max(_variance_left(design, tested) for design in np.split(drawn, _RANDOM_DESIGNS))
+    return _variance_left(points, tested) > _EXCESS * chance + _HARMLESS_VARIANCE
+
+
+def _variance_left(design: Array, points: Array) -> float:
+    """The mean variance of a Gaussian process of unit length, given its values on the design."""
+    kernels = np.exp(-cdist(design, np.vstack([design, points]), "sqeuclidean") / 2)
+    factor = cholesky(kernels[:, : len(design)] + 1e-6 * np.eye(len(design)), lower=True)
+    explained = solve_triangular(factor, kernels[:, len(design) :], lower=True)
+    return float(1 - np.sum(explained**2) / len(points))
+
+
+def _spreads(probes: Array) -> Array:
+    return weighted_moments(probes, np.ones(len(probes)))[1]

@@ -1,0 +1,93 @@
+"""The surviving methods fitted to all the runs, with the evidence on each."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.record import forget_derived
+from otpoincare.models.model import Method, Model
+from otpoincare.models.training import Training
+from otpoincare.selection.cross_validation import LEAST_VARIANCE, check_finite, failure
+from otpoincare.selection.elimination import Elimination
+from otpoincare.selection.evidence import Evidence, Weights
+from otpoincare.selection.probes import disputed_sample
+
+#: After a stop, the best method is still fitted to all the runs if they are no more than this.
+_QUICK_RUNS = 200
+#: A final model is checked on at most about this many of its own runs.
+_OWN_RUNS = 2_000
+
+
+@dataclass(frozen=True)
+class Finalist:
+    method: Method
+    model: Model
+    dimension: int
+    evidence: Evidence
+
+
+def final_models(elimination: Elimination, training: Training) -> dict[Method, Model]:
+    """Each goes on from its model that did best on its fold. After a stop there is only one."""
+    models: dict[Method, Model] = {}
+    starts: dict[Hashable, Model] = {}
+    for method in elimination.ranked():
+        is_stopped = training.context.stop()
+        if is_stopped and models:
+            break
+        best = min(elimination.fits[method].values(), key=lambda fit: fit.losses.mean()).model
+        if is_stopped and len(training.runs) > _QUICK_RUNS:
+            return {method: best}
+        try:
+            model = method.fit(training, starts.get(method.lineage, best))
+            models[method] = starts[method.lineage] = model
+        except Exception as error:
+            elimination.drop(method, failure(method, error))
+    return models
+
+
+def examine(
+    models: dict[Method, Model], elimination: Elimination, probes: Array, shares: Array
+) -> tuple[list[Finalist], Indices]:
+    """The finalists, and the held-out rows that their evidence is about.
+
+    `shares` holds the part of the law that each run stands for.
+    """
+    runs, deviations, folds = (
+        elimination.folds.runs,
+        elimination.deviations,
+        elimination.common_folds(),
+    )
+    rivals = [*models.values(), *(elimination.fits[method][folds[0]].model for method in models)]
+    chosen, probe_shares = disputed_sample(
+        np.array([m.values(probes) for m in rivals]) / deviations
+    )
+    probes, own = probes[chosen], slice(None, None, 1 + len(runs) // _OWN_RUNS)
+    parts = [elimination.folds.rows(fold) for fold in folds]
+    rows, labels = np.concatenate(parts), np.repeat(folds, [len(part) for part in parts])
+    weights = Weights(_unit(shares[rows]), labels, _unit(shares[own]), probe_shares)
+    finalists = []
+    for method, model in models.items():
+        fits = [elimination.fits[method][fold] for fold in folds]
+        try:
+            evidence = Evidence(
+                np.concatenate([fit.errors for fit in fits]),
+                np.concatenate([fit.variances for fit in fits]),
+                np.concatenate([fit.losses for fit in fits]),
+                (model.values(runs.points[own]) - runs.values[own]) / deviations,
+                model.values(probes) / deviations,
+                model.variances(probes) / deviations**2 + LEAST_VARIANCE,
+                np.array([fit.model.values(probes) for fit in fits]) / deviations,
+                weights,
+            )
+            check_finite(evidence.expected_error(), evidence.posterior_error())
+            finalists.append(Finalist(method, model, method.dimension, evidence))
+        except Exception as error:
+            elimination.drop(method, failure(method, error))
+        forget_derived(model.profile)
+    return finalists, rows
+
+
+def _unit(weights: Array) -> Array:
+    return weights / weights.sum()

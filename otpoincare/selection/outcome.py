@@ -1,0 +1,147 @@
+"""A chosen model with its error and its calibration."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.runs import Runs, weighted_moments
+from otpoincare.core.uncertainty import MixedUncertainty, Uncertainty
+from otpoincare.models.blend import stack_models
+from otpoincare.models.model import Model
+from otpoincare.selection.calibration import USUAL_LEVEL, Calibration
+from otpoincare.selection.evidence import Evidence
+from otpoincare.selection.validation import Candidate, Validation
+
+_SCEPTIC_PROBES = 1_000
+#: Runs that hide part of a function also hide part of its variance: this factor makes up for it.
+_HIDDEN_VARIANCE = 4.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Errors and deviations are in the outputs' units, and rows are those of the merged runs.
+
+    Attributes
+    ----------
+    model, dimension
+    scores : (q,)
+        By which outcomes on the same runs compare. Lower is better.
+    rows : (v,)
+    held_out_errors : (v, q)
+    errors : (q,)
+        Expected under the law.
+    law_deviations : (q,)
+        Of the model's predictions.
+    calibration, candidates, uses_gradients
+    reduced
+        The best outcome with a few features, if this one has more.
+    """
+
+    model: Model
+    dimension: int
+    scores: Array
+    rows: Indices
+    held_out_errors: Array
+    errors: Array
+    law_deviations: Array
+    calibration: Calibration
+    candidates: tuple[Candidate, ...]
+    uses_gradients: bool
+    reduced: "Outcome | None" = None
+
+    @classmethod
+    def assess(
+        cls,
+        model: Model,
+        evidence: Evidence,
+        rows: Indices,
+        runs: Runs,
+        candidates: tuple[Candidate, ...],
+    ) -> Self:
+        deviations, shares = weighted_moments(runs.values, runs.weights)[1], evidence.weights.probes
+        # A fit that has learnt its runs by heart can lose its variance, but not its distance from
+        # the folds. So the intervals must hold the nearest fold's predictions too.
+        gaps = np.abs(evidence.fold_predictions - evidence.predictions)
+        gaps /= np.sqrt(evidence.probe_variances)
+        least = np.quantile(gaps, USUAL_LEVEL, 1, weights=shares, method="inverted_cdf").min(axis=0)
+        ratios, weights = evidence.standard_errors(), evidence.weights.held_out
+        spreads = np.sqrt(shares @ (evidence.predictions - shares @ evidence.predictions) ** 2)
+        return cls(
+            model,
+            model.features.map.values(runs.points[:1]).shape[1],
+            evidence.value_scores(),
+            rows,
+            evidence.errors * deviations,
+            evidence.expected_error() * deviations,
+            spreads * deviations,
+            Calibration.fit(ratios, weights, least, deviations),
+            candidates,
+            bool(runs.has_gradient.any()),
+        )
+
+    @classmethod
+    def stack(cls, parts: list[Self], runs: Runs) -> Self:
+        """One outcome from those of each output alone, which held out the same runs."""
+        model = stack_models([part.model for part in parts], runs.dimension)
+        calibration = replace(
+            parts[0].calibration,
+            scores=np.hstack([part.calibration.scores for part in parts]),
+            least_radii=np.hstack([part.calibration.least_radii for part in parts]),
+        )
+        candidates = tuple(
+            replace(
+                one, description=f"{one.description}, output {k}", weight=one.weight / len(parts)
+            )
+            for k, part in enumerate(parts)
+            for one in part.candidates
+            if one.weight
+        )
+        by_output = {
+            name: np.hstack([getattr(part, name) for part in parts])
+            for name in ("scores", "held_out_errors", "errors", "law_deviations")
+        }
+        dimension = model.features.map.values(runs.points[:1]).shape[1]
+        return cls(
+            model,
+            dimension,
+            rows=parts[0].rows,
+            calibration=calibration,
+            candidates=candidates,
+            uses_gradients=any(part.uses_gradients for part in parts),
+            reduced=None,
+            **by_output,
+        )
+
+    def widened(self, sceptic: Uncertainty, probes: Array) -> Self:
+        """With a variance added that the held-out runs have no say in."""
+        added = np.sqrt(_HIDDEN_VARIANCE * sceptic.variances(probes[:_SCEPTIC_PROBES]).mean(axis=0))
+        weights = np.array([np.ones_like(added), _HIDDEN_VARIANCE / self.calibration.scales() ** 2])
+        uncertainty = MixedUncertainty((self.model.uncertainty, sceptic), weights)
+        return replace(
+            self,
+            model=replace(self.model, uncertainty=uncertainty),
+            errors=np.hypot(self.errors, added),
+            reduced=self.reduced and self.reduced.widened(sceptic, probes),
+        )
+
+    def validation(
+        self, runs: Runs, places: Indices, is_stopped: bool, notes: list[str]
+    ) -> Validation:
+        """For the user's runs, each of which is the merged run at its place."""
+        positions = np.full(places.max() + 1, -1)
+        positions[self.rows] = np.arange(len(self.rows))
+        rows = np.flatnonzero(positions[places] >= 0)
+        predictions = runs.values[rows] + self.held_out_errors[positions[places[rows]]]
+        errors = self.errors / self._output_deviations(runs)
+        return Validation(
+            rows, predictions, errors, self.calibration, self.candidates, is_stopped, tuple(notes)
+        )
+
+    def _output_deviations(self, runs: Runs) -> Array:
+        """Under the law: the model's own, with as much of its error as the runs bear out."""
+        mean, of_runs = weighted_moments(runs.values, runs.weights)
+        is_constant = np.abs(runs.values - mean).max(axis=0) < of_runs / 2
+        with_error = np.minimum(np.hypot(self.law_deviations, self.errors), of_runs)
+        return np.where(is_constant, of_runs, np.maximum(self.law_deviations, with_error))
