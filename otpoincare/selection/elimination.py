@@ -4,6 +4,7 @@ Every candidate meets the first fold. Each fit makes all its own choices (index 
 lengths) from its training runs.
 """
 
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ from otpoincare.models.model import Method
 from otpoincare.models.training import Context, Training, never
 from otpoincare.selection.cross_validation import Family, FoldFit, Folds, FoldTask
 from otpoincare.selection.validation import Candidate
+
+_log = logging.getLogger(__name__)
 
 #: The best candidate with this many features or fewer is always offered.
 FEW_FEATURES = 3
@@ -47,7 +50,9 @@ class Elimination:
         self.fits: dict[Method, dict[int, FoldFit]] = {}
         self.survivors: list[Method] = []
         self.cautious = next((one.methods[-1] for one in families if one.is_cautious), None)
-        self._failures: dict[Method, str] = {}
+        #: Why each method that has dropped out did.
+        self.failures: dict[Method, str] = {}
+        self._entrants: list[Method] = []
         self._families, self._context = families, context
 
     def open(self, progress: Progress) -> None:
@@ -57,20 +62,17 @@ class Elimination:
         while tasks and not self.fits:
             self._record(0, tasks.pop(0).run())
         self._run(tasks, progress)
-        self._keep(self.fits)
 
     def finish(self, progress: Progress) -> None:
-        """Try the leaders' variants, then take the survivors through the other folds."""
-        self._try_variants()
-        for places, folds in ((_FIRST_PLACES, [1]), (_LATER_PLACES, range(2, self.folds.count))):
-            self._eliminate(places)
-            self._run_survivors(folds, lambda share: None)
-            progress(max(folds, default=1) / (self.folds.count - 1))
-        if sum(len(self.folds.rows(fold)) for fold in self.common_folds()) < _LEAST_HELD_OUT:
-            # Stopped with a handful of runs: one fold is no validation, and the others are quick.
-            self._context, self.survivors = replace(self._context, stop=never), self.ranked()[:1]
-            self._run_survivors(range(1, self.folds.count), progress)
-        self._eliminate(_LATER_PLACES)
+        """Try the leaders' variants, then take the survivors through the other folds.
+
+        A method that has failed eliminates no other: the rest start again, from the fits they have.
+        """
+        if not self._entrants:
+            self._keep(self.fits)
+            self._entrants = self.survivors + self._best_variants()
+        while not self._run_rounds(progress):
+            _log.debug("The elimination starts again without the methods that failed.")
 
     def common_folds(self) -> list[int]:
         """The folds that every survivor has met, less one that only served to screen."""
@@ -80,11 +82,6 @@ class Elimination:
     def ranked(self) -> list[Method]:
         weights = self._weights()
         return sorted(self.survivors, key=lambda method: self._losses(method) @ weights)
-
-    def drop(self, method: Method, reason: str) -> None:
-        """Take out a method that has failed."""
-        self._failures[method] = reason
-        self._keep(self.survivors)
 
     def candidates(self, weights: dict[Method, float]) -> tuple[Candidate, ...]:
         """All that competed, with these weights in the metamodel: winners first, then by error."""
@@ -96,6 +93,22 @@ class Elimination:
             figures = method.dimension, error, len(rows), weights.get(method, 0.0)
             candidates.append(Candidate(method.describe(), *figures))
         return tuple(sorted(candidates, key=lambda candidate: (-candidate.weight, candidate.error)))
+
+    def _run_rounds(self, progress: Progress) -> bool:
+        """False as soon as a method fails."""
+        self._keep(self._entrants)
+        later = range(2, self.folds.count)
+        for places, folds in ((_FIRST_PLACES, range(1, 2)), (_LATER_PLACES, later)):
+            self._eliminate(places)
+            if not self._run_survivors(folds):
+                return False
+            progress(folds.stop / self.folds.count)
+        self._eliminate(_LATER_PLACES)
+        if len(self._weights()) >= _LEAST_HELD_OUT:
+            return True
+        # Stopped with a handful of runs: one fold is no validation, and the others are quick.
+        self._context, self.survivors = replace(self._context, stop=never), self.ranked()[:1]
+        return self._run_survivors(range(1, self.folds.count))
 
     def _eliminate(self, places: int) -> None:
         ranked, weights, size = self.ranked(), self._weights(), len(self.folds.runs)
@@ -109,9 +122,9 @@ class Elimination:
             kept.add(self.cautious)
         self._keep(method for method in self.survivors if method in kept)
 
-    def _try_variants(self) -> None:
-        """Each leader is joined by its best variant. Those on all the inputs would cost most."""
-        ranked, weights = self.ranked(), self._weights()
+    def _best_variants(self) -> list[Method]:
+        """That of each leader. Leaders on all the inputs are passed over, as the most costly."""
+        ranked, weights, variants = self.ranked(), self._weights(), []
         leaders = [one for one in ranked if one.dimension < self.folds.runs.dimension] or ranked
         for leader in leaders[:_VARIED]:
             fresh = [method for method in leader.variants() if method not in self.fits]
@@ -119,22 +132,22 @@ class Elimination:
             task.starts[leader.lineage] = self.fits[leader][0].model
             self._run([task], lambda share: None)
             fitted = [method for method in fresh if method in self.fits]
-            self.survivors += sorted(fitted, key=lambda one: self.fits[one][0].losses @ weights)[:1]
+            variants += sorted(fitted, key=lambda one: self.fits[one][0].losses @ weights)[:1]
+        return variants
 
-    def _run_survivors(self, folds: Iterable[int], progress: Progress) -> None:
-        families = [Family((method,)) for method in self.survivors]
-        self._run([self._task(families, fold) for fold in folds], progress)
-        if all(method in self._failures for method in self.survivors):
-            # The best of the others takes their place, on every fold that it has missed.
-            self._keep(self.fits)
-            self.survivors = self.ranked()[:1]
-            self._run_survivors(range(1, max(folds) + 1), progress)
-        self._keep(self.survivors)
+    def _run_survivors(self, folds: range) -> bool:
+        """Fit them on those of the folds that they have not met. False if one fails."""
+        tasks = [
+            self._task([Family((one,)) for one in self.survivors if k not in self.fits[one]], k)
+            for k in folds
+        ]
+        self._run(tasks, lambda share: None)
+        return self.failures.keys().isdisjoint(self.survivors)
 
     def _keep(self, methods: Iterable[Method]) -> None:
-        self.survivors = [method for method in methods if method not in self._failures]
+        self.survivors = [method for method in methods if method not in self.failures]
         if not self.survivors:
-            reason = next(iter(self._failures.values()), "the settings leave no candidate.")
+            reason = next(iter(self.failures.values()), "the settings leave no candidate.")
             raise ValueError(f"No metamodel could be fitted to these runs. {reason}")
 
     def _losses(self, method: Method) -> Array:
@@ -162,6 +175,6 @@ class Elimination:
     def _record(self, fold: int, fits: dict[Method, FoldFit | str]) -> None:
         for method, fit in fits.items():
             if isinstance(fit, str):
-                self._failures[method] = fit
+                self.failures[method] = fit
             else:
                 self.fits.setdefault(method, {})[fold] = fit

@@ -65,7 +65,7 @@ def sceptical_uncertainty(runs: Runs, probes: Array) -> Uncertainty:
     reduced = ReducedRuns(
         runs.points, runs.values, frames, runs.gradients, runs.has_gradient, runs.weights
     )
-    longest, parts = np.sqrt(dimension) * _spreads(probes), []
+    longest, parts = _spreads(probes) * dimension**0.5, []
     for output in range(runs.output_dimension):
         data = observe(reduced, output, use_slopes=True).thinned(_SCEPTIC_SIZE, _SCEPTIC_RUNS // 4)
         priors = [
@@ -83,7 +83,7 @@ def _marginal_cause(column: Array, law: Array, chance: float, is_law_given: bool
     # Only what lies strictly between two runs is missed, so a discrete input's own levels are not.
     slack = 1e-9 * (1 + np.abs(levels))
     starts = np.searchsorted(law, np.r_[-np.inf, levels + slack])
-    holes = (np.searchsorted(law, np.r_[levels - slack, np.inf]) - starts) / len(law)
+    holes = np.ravel(np.searchsorted(law, np.r_[levels - slack, np.inf]) - starts) / len(law)
     hole, half = max(holes.max(), holes[0] + holes[-1]), len(column) / 2
     if hole < _LEAST_HOLE or (half + 1) * (1 - hole) ** max(half - 1, 1) > chance:
         return ""

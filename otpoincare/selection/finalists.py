@@ -10,7 +10,7 @@ from otpoincare.core.record import forget_derived
 from otpoincare.models.model import Method, Model
 from otpoincare.models.training import Training
 from otpoincare.selection.cross_validation import LEAST_VARIANCE, check_finite, failure
-from otpoincare.selection.elimination import Elimination
+from otpoincare.selection.elimination import Elimination, Progress
 from otpoincare.selection.evidence import Evidence, Weights
 from otpoincare.selection.probes import disputed_sample
 
@@ -28,7 +28,30 @@ class Finalist:
     evidence: Evidence
 
 
-def final_models(elimination: Elimination, training: Training) -> dict[Method, Model]:
+def find_finalists(
+    elimination: Elimination,
+    training: Training,
+    probes: Array,
+    shares: Array,
+    progress: Progress,
+    settled: Model | None,
+) -> tuple[list[Finalist], Indices]:
+    """The finalists, and the held-out rows that their evidence is about.
+
+    `shares` holds the part of the law that each run stands for. `settled` is the final model of
+    the only method, if it is already fitted.
+    """
+    while True:
+        elimination.finish(progress)
+        first, failed = elimination.survivors[0], elimination.failures.keys()
+        models = {first: settled} if settled else _final_models(elimination, training)
+        if failed.isdisjoint(elimination.survivors):
+            finalists, rows = _examine(models, elimination, probes, shares)
+            if failed.isdisjoint(elimination.survivors):
+                return finalists, rows
+
+
+def _final_models(elimination: Elimination, training: Training) -> dict[Method, Model]:
     """Each goes on from its model that did best on its fold. After a stop there is only one."""
     models: dict[Method, Model] = {}
     starts: dict[Hashable, Model] = {}
@@ -43,17 +66,13 @@ def final_models(elimination: Elimination, training: Training) -> dict[Method, M
             model = method.fit(training, starts.get(method.lineage, best))
             models[method] = starts[method.lineage] = model
         except Exception as error:
-            elimination.drop(method, failure(method, error))
+            elimination.failures[method] = failure(method, error)
     return models
 
 
-def examine(
+def _examine(
     models: dict[Method, Model], elimination: Elimination, probes: Array, shares: Array
 ) -> tuple[list[Finalist], Indices]:
-    """The finalists, and the held-out rows that their evidence is about.
-
-    `shares` holds the part of the law that each run stands for.
-    """
     runs, deviations, folds = (
         elimination.folds.runs,
         elimination.deviations,
@@ -84,7 +103,7 @@ def examine(
             check_finite(evidence.expected_error(), evidence.posterior_error())
             finalists.append(Finalist(method, model, method.dimension, evidence))
         except Exception as error:
-            elimination.drop(method, failure(method, error))
+            elimination.failures[method] = failure(method, error)
         forget_derived(model.profile)
     return finalists, rows
 

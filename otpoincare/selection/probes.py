@@ -9,8 +9,9 @@ from otpoincare.laws.coordinates import StandardCoordinates
 
 #: The most probes, unless they would hold more than so many numbers; and the fewest.
 _MOST_PROBES, _MOST_NUMBERS, _FEWEST_PROBES = 20_000, 2_000_000, 1_500
-#: Variances are costly, so they are taken at the probes in most dispute and at a share of the rest.
-_DISPUTED, _ORDINARY = 300, 1_000
+#: Variances are costly, so they are taken where models differ most, where their predictions are
+#: most extreme, and at a share of the other probes.
+_DISPUTED, _EXTREME, _ORDINARY = 300, 50, 1_000
 _SMOOTHED_RUNS = 2_000
 #: A fixed seed makes the probes a quadrature rule, and an unusual one keeps them off users' runs.
 _SEED = 48_271
@@ -43,7 +44,10 @@ def smoothed_runs(points: Array, marginal_probes: Array) -> Array:
 def disputed_sample(predictions: Array) -> tuple[Indices, Array]:
     """Some probes and the share of the law of each, from several models' predictions (k, P, q)."""
     count = predictions.shape[1]
-    disputed = np.argsort(-predictions.var(axis=0).sum(axis=1), kind="stable")[:_DISPUTED]
+    extremes = np.square(predictions - np.median(predictions, axis=1, keepdims=True)).max(axis=0)
+    # NaN sorts last, so a prediction that is not finite is taken.
+    orders = [np.argsort(sizes.sum(axis=1)) for sizes in (predictions.var(axis=0), extremes)]
+    disputed = np.union1d(orders[0][-_DISPUTED:], orders[1][-_EXTREME:])
     ordinary = np.setdiff1d(np.arange(count), disputed)[:_ORDINARY]
     stands_for = (count - len(disputed)) / len(ordinary)
     shares = np.repeat([1.0, stands_for], [len(disputed), len(ordinary)]) / count

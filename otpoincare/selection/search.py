@@ -12,14 +12,14 @@ from otpoincare.core.folds import assign_folds
 from otpoincare.core.merging import merged
 from otpoincare.core.runs import Runs
 from otpoincare.models.blend import blend_models
-from otpoincare.models.model import Method, Model
+from otpoincare.models.model import Model
 from otpoincare.models.training import Context, Training
 from otpoincare.selection import combination
 from otpoincare.selection.candidates import Settings, plan_families
 from otpoincare.selection.cross_validation import NEGLIGIBLE_ERROR, log_sizes
 from otpoincare.selection.elimination import FEW_FEATURES, Elimination, Progress, is_behind
 from otpoincare.selection.filling import design_notes, sceptical_uncertainty
-from otpoincare.selection.finalists import Finalist, examine, final_models
+from otpoincare.selection.finalists import Finalist, find_finalists
 from otpoincare.selection.outcome import Outcome
 from otpoincare.selection.probes import draw_probes, smoothed_runs
 from otpoincare.selection.validation import Validation
@@ -64,7 +64,7 @@ class Search:
         runs = self._merged[0]
         families = plan_families(self.settings, runs, self.context.input_names)
         methods = [method for family in families for method in family.methods]
-        if len(methods) != 1 or methods[0].variants():
+        if len(methods) != 1 or self.settings.profile is None:
             return None
         return methods[0].fit(Training(runs, self.context))
 
@@ -155,7 +155,7 @@ class _Selection:
         if is_set or is_done or not (runs.has_gradient.any() and self.fills_law):
             return outcome
         rival = self._opened(runs.without_gradients(runs.has_gradient), stages[2])
-        if _is_outdone(rival, elimination):
+        if not rival.fits or _is_outdone(rival, elimination):
             return outcome
         plain = self._finished(rival, stages[3])
         is_better = np.log(plain.scores / outcome.scores).mean() < 0
@@ -170,13 +170,10 @@ class _Selection:
     def _finished(
         self, elimination: Elimination, progress: Progress, settled: Model | None = None
     ) -> Outcome:
-        elimination.finish(progress)
-        models: dict[Method, Model]
-        if settled:
-            models = {elimination.survivors[0]: settled}
-        else:
-            models = final_models(elimination, Training(elimination.folds.runs, self.context))
-        finalists, rows = examine(models, elimination, self.probes, self.shares)
+        training = Training(elimination.folds.runs, self.context)
+        finalists, rows = find_finalists(
+            elimination, training, self.probes, self.shares, progress, settled
+        )
         small = [finalist for finalist in finalists if finalist.dimension <= FEW_FEATURES]
         cautious = next((one for one in finalists if one.method == elimination.cautious), None)
         if self._may_combine and cautious:

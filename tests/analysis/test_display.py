@@ -54,7 +54,7 @@ def test_the_summary_says_what_was_chosen_and_found():
         assert part in text
     assert f"{result.getRelativeError()[0]:.2g} for <i>" in text
     assert f"Main inputs {AWKWARD[0]}" in text
-    assert "Warning No reduction" in text
+    assert "Reduction No reduction" in text
 
 
 def test_names_are_text_in_html():

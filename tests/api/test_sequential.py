@@ -53,13 +53,14 @@ def reference():
     return algo
 
 
-def test_it_stops_at_the_first_fit_that_meets_the_target(true_error):
+def test_it_stops_once_new_runs_confirm_the_first_fit_that_meets_the_target(true_error):
     simulator, percents = Simulator(), []
     algo = sequential(simulator, 100, 1e-3, ProgressCallback=percents.append)
     algo.run()
     sizes, errors = np.array(algo.getHistory()).T
     assert algo.isTargetMet() and "was met" in algo.getStatus()
-    assert errors[-1] <= 1e-3 < errors[:-1].min()
+    assert errors[-2:].max() <= 1e-3 < errors[:-2].min()
+    assert sizes[-1] - sizes[-2] == 8
     assert errors[-1] == algo.getResult().getRelativeError()[0]
     assert len(set(simulator.points)) == len(simulator.points) == sizes[-1] < 100
     assert percents == sorted(percents) and percents[-1] == 100
@@ -148,12 +149,34 @@ def test_a_region_that_fails_does_not_swallow_the_budget():
 
 
 def test_runs_in_the_tails_do_not_inflate_the_deviation():
-    model = ot.SymbolicFunction(["a", "b"], ["(a + b)^3"])
-    algo = cheap(otp.SequentialPoincareAlgorithm(model, LAW, 48))
+    model = ot.SymbolicFunction(["a", "b", "c"], ["(a + b)^3 + c^2"])
+    algo = cheap(otp.SequentialPoincareAlgorithm(model, ot.Normal(3), 48))
     algo.run()
-    truth = np.sqrt(15 * 2**3)
+    truth, points = np.sqrt(15 * 2**3 + 2), ot.Normal(3).getSample(20_000)
     assert np.std(algo.getOutputSample()) > 2 * truth
-    assert 0.4 < algo.getResult()._study.validation.deviations[0] / truth < 1.5
+    error = np.sqrt(np.mean(np.square(algo.getResult().getMetaModel()(points) - model(points))))
+    assert 0.4 < error / algo.getResult().getRelativeError()[0] / truth < 1.5
+
+
+@pytest.mark.parametrize("kink", ["10 * max(0, a + b - 2.5)", "20 * max(0, -c - 2)"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_rare_regime_keeps_the_target_from_being_met(true_error, kink, seed):
+    ot.RandomGenerator.SetSeed(seed)
+    model = ot.SymbolicFunction(["a", "b", "c"], [f"a + b^2 / 2 + c + {kink}"])
+    algo = otp.SequentialPoincareAlgorithm(model, ot.Normal(3), 28, 0.01)
+    algo.run()
+    assert true_error(algo.getResult(), model, ot.Normal(3), 5000) > 0.02
+    assert not algo.isTargetMet()
+
+
+def test_an_unconfirmed_error_is_said_and_a_restart_repeats_no_confirmation(tmp_path):
+    algo = sequential(Simulator(), 8, 10.0)
+    algo.run()
+    assert not algo.isTargetMet() and "before new runs could confirm" in algo.getStatus()
+    for simulator, calls in ((Simulator(), 16), (Simulator(), 0)):
+        algo = sequential(simulator, 40, 10.0, CheckpointPath=tmp_path / "runs")
+        algo.run()
+        assert algo.isTargetMet() and len(simulator.points) == calls
 
 
 def test_runs_in_the_tails_do_not_bias_the_sensitivity():
@@ -172,7 +195,7 @@ def test_runs_in_the_tails_do_not_bias_the_sensitivity():
     assert not list(sensitivity.getFixableInputs())
 
 
-def test_proposals_are_doubtful_apart_and_keep_off_avoided_points(reference):
+def test_proposals_are_uncertain_apart_and_keep_off_avoided_points(reference):
     result = reference.getResult()
 
     def widths(points):

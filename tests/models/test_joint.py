@@ -15,7 +15,8 @@ from otpoincare.models.joint.estimate import FeatureValues, Precisions
 from otpoincare.models.joint.laplace import Posterior
 from otpoincare.models.joint.profile_prior import ProfilePrior
 from otpoincare.models.joint.unknowns import Terms
-from otpoincare.models.training import Recipe, Trainer, never
+from otpoincare.models.recipe import Recipe
+from otpoincare.models.training import Training, never
 from otpoincare.numerics.polynomials.index_sets import hyperbolic_set
 from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.poincare.tabulation import Tabulation
@@ -156,14 +157,14 @@ class GrowingWaves(otp.FourierFeatures):
 def test_features_that_cannot_be_refined_are_named(sample_model, space, cause):
     model, law = ot.SymbolicFunction(["a", "b"], ["abs(a) + cos(3 * b)"]), ot.Normal(2)
     prepared = Preparation.build(read_campaign(*sample_model(model, law, 12)), law)
-    trainer = Trainer(prepared.standard_runs(), prepared.context(None, never))
+    training = Training(prepared.standard_runs(), prepared.context(None, never))
     with pytest.raises(ValueError, match=cause):
-        trainer.fit(Recipe(space, 2, "Joint", None))
+        Recipe(space, "Joint", dimension=2).fit(training)
 
 
 def test_a_sparse_chaos_does_not_run_away_in_the_tails(sample_model):
     model, law = ot.SymbolicFunction(["a", "b"], ["abs(a) + cos(3 * b)"]), ot.Normal(2)
     prepared = Preparation.build(read_campaign(*sample_model(model, law, 40)), law)
-    recipe = Recipe(otp.AdaptivePolynomialFeatures(), 1, "Joint", None, is_affine=True)
-    fitted = Trainer(prepared.standard_runs(), prepared.context(None, never)).fit(recipe)
+    recipe = Recipe(otp.AdaptivePolynomialFeatures(), "Joint", is_affine=True, dimension=1)
+    fitted = recipe.fit(Training(prepared.standard_runs(), prepared.context(None, never)))
     assert np.abs(fitted.metamodel.values(5 * np.array([[1.0, 0], [0, 1], [-1, -1]]))).max() < 15

@@ -1,9 +1,13 @@
 """Small results to store, by file name."""
 
+from dataclasses import replace
+
 import numpy as np
 import openturns as ot
 
 import otpoincare as otp
+from otpoincare.models.guard import guard_model
+from otpoincare.models.model import Model
 from tests.storage.extensions import SquashedFeatures, WidenedProfile
 
 NAMES = ["load", "tilt", "width"]
@@ -70,7 +74,41 @@ def openturns_profile():
     return fit_two_features(otp.PoincareAlgorithm(*runs(12)), otp.LinearFeatures(), profile)
 
 
+def outputs_alone():
+    """Each output has its own features, so there is a reduced result too."""
+    ot.RandomGenerator.SetSeed(0)
+    model = ot.SymbolicFunction(
+        list("abcde"), ["exp(a * b)", "sin(b + c)", "c * d", "cos(e^2 - a)"]
+    )
+    return fit(otp.PoincareAlgorithm.FromModel(model, ot.JointDistribution([ot.Uniform()] * 5), 14))
+
+
+def guarded():
+    """Selection seldom needs a guard on so few runs, so this one is put together by hand."""
+    algorithm = otp.PoincareAlgorithm(*runs(12))
+    studies = [
+        fit_two_features(algorithm, space, profile)._study
+        for space, profile in [
+            (otp.PolynomialFeatures(2), otp.ChaosProfile()),
+            (otp.LinearFeatures(), otp.KrigingProfile()),
+        ]
+    ]
+    models = [Model(one.reduction.features, one.profile, one.uncertainty) for one in studies]
+    model = guard_model(*models, np.array([0.1]), 3)
+    reduction = replace(studies[0].reduction, features=model.features)
+    parts = {"profile": model.profile, "uncertainty": model.uncertainty, "reduced": studies[1]}
+    return otp.PoincareResult(replace(studies[0], reduction=reduction, **parts))
+
+
 CASES = {
     case.__name__: case
-    for case in (features_alone, extension, missing_runs, values_only, openturns_profile)
+    for case in (
+        features_alone,
+        extension,
+        missing_runs,
+        values_only,
+        openturns_profile,
+        outputs_alone,
+        guarded,
+    )
 }

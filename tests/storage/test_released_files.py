@@ -33,7 +33,7 @@ def objects(path):
 
 
 def test_there_are_files():
-    assert {path.parent.name for path in FILES} == {"version1"}
+    assert {path.parent.name for path in FILES} == {"version1", "version2"}
 
 
 @pytest.mark.parametrize("folder", list(FIRST.parent.glob(f"version{VERSION}")))

@@ -16,6 +16,7 @@ ROWS = [kind for kind in KINDS if not kind.join]
 #: The maps that only posterior draws are made of. Draws are never saved.
 DRAW_PARTS = {"Columns", "FourierField", "Product", "Scaled", "Sum"}
 DRAW_PARTS |= {"_Deviation", "_FeaturesAndNoise", "_FirstOrderChange", "_Miss", "_UnwarpedError"}
+DRAW_PARTS |= {"_SharpShare"}
 
 
 def descendants(cls):

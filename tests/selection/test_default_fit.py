@@ -24,20 +24,35 @@ def borehole(fit, sample_model):
     return case, fit(*sample_model(case.model, case.distribution, 50))
 
 
-def test_borehole_is_accurate_and_validated_on_every_run(borehole, true_error):
+def test_borehole_is_accurate_and_its_error_is_honest(borehole, true_error):
     case, result = borehole
-    assert true_error(result, case.model, case.distribution, 2000)[0] < 3e-4
+    error = true_error(result, case.model, case.distribution, 2000)[0]
+    assert error < 3e-4
+    assert error / 3 < result.getRelativeError()[0] < 10 * error
     assert result.getValidation().getOutputSample().getSize() == 50
     assert result.getWarnings() == []
+
+
+def test_intervals_cover_and_widen_with_the_level(borehole):
+    case, result = borehole
+    points = case.distribution.getSample(2000)
+    values = np.array(case.model(points))
+    shares, widths = [], []
+    for level in (0.5, 0.95, 0.999):
+        lower, upper = map(np.array, result.computePredictionInterval(points, level))
+        widths.append(np.mean(upper - lower))
+        shares.append(np.mean((lower <= values) & (values <= upper)))
+    assert 0.3 < shares[0] < 0.8
+    assert 0.85 < shares[1] <= shares[2]
+    assert widths[0] < widths[1] < widths[2]
 
 
 def test_errors_and_intervals_are_honest_over_several_designs(fit, sample_model, true_error):
     case, ratios, shares = otp.usecases.BoreholeModel(), [], []
     points = case.distribution.getSample(2000)
     values = np.array(case.model(points))
-    settings = {"FeatureDimension": 1, "Refinement": "Joint"}
     for _ in range(5):
-        result = fit(*sample_model(case.model, case.distribution, 40), **settings)
+        result = fit(*sample_model(case.model, case.distribution, 40))
         ratios.append(
             result.getRelativeError()[0] / true_error(result, case.model, case.distribution)
         )
@@ -50,7 +65,7 @@ def test_errors_and_intervals_are_honest_over_several_designs(fit, sample_model,
     assert min(ratios) > 0.1
     halves, most = np.transpose(shares)
     assert 0.3 < np.median(halves) < 0.8
-    assert most.min() > 0.85
+    assert 0.85 < most.min() <= np.median(most) < 0.995
 
 
 def test_candidates_span_the_families(borehole):
@@ -82,7 +97,8 @@ def test_no_reduction_is_said_plainly(fit, sample_model):
     model = symbolic(2, "sin(3 * x0) * cos(2 * x1) + x0 * x1")
     result = fit(*sample_model(model, cube(2), 25), FeatureSpace=otp.LinearFeatures())
     assert result.getFeatureDimension() == 2
-    assert any("No reduction" in note for note in result.getWarnings())
+    assert "No reduction" in str(result)
+    assert result.getWarnings() == []
 
 
 @pytest.mark.parametrize(
@@ -111,6 +127,15 @@ def test_a_held_out_run_has_no_part_in_its_own_prediction(fit, sample_model):
     values[4] += 1.0
     gradients[4] *= 2.0
     assert prediction() == pytest.approx(before, rel=1e-9)
+
+
+def test_nor_does_it_win_its_own_prediction_through_selection(fit, sample_model):
+    points, values, _, law = sample_model(symbolic(2, "exp(x0 + x1^2)"), cube(2), 20)
+    truth = values[4, 0]
+    values[4] += 1.0
+    result = fit(points, values, None, law, CheckValues=False)
+    assert len(result.getCandidates()) > 5
+    assert result.getValidation().getMetamodelPredictions()[4, 0] == pytest.approx(truth, abs=0.05)
 
 
 def test_the_worst_of_twenty_seeds_is_good(fit, sample_model, true_error):
