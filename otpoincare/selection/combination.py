@@ -9,24 +9,30 @@ from otpoincare.models.guard import guard_model
 from otpoincare.selection.cross_validation import NEGLIGIBLE_ERROR
 from otpoincare.selection.evidence import Evidence, Rows
 from otpoincare.selection.finalists import Finalist
+from otpoincare.selection.study import POOR_ERROR
 
 #: Scores within this factor are a tie: it is the standard error of an error measured on 50 runs.
 TIE = 1.1
 #: Averaging costs the reduction, so it is only done where the error is large enough to matter.
 _BLEND_ERROR = 1e-3
 #: Weights fall as this power of the score. It would be 2 if the models' errors were independent.
-_WEIGHT_POWER = 3
+_WEIGHT_POWER = 4
 #: A lighter member would slow every evaluation for nothing.
 _LEAST_WEIGHT = 0.1
 #: The thresholds that a guard tries, in units of the cautious model's held-out error.
 _THRESHOLDS = (3.0, 10.0, 30.0)
 #: A guard must leave less than this share of the error that the model expects under the law.
-_GUARD_GAIN = 0.5
+_GUARD_GAIN = 1 / 3
 
 
 def guarded(sharp: Finalist, cautious: Finalist, deviations: Array) -> Finalist:
-    """The model with a fallback, if that removes most of its error and spoils no held-out run."""
+    """The model with a fallback, if that removes most of its error and spoils no held-out run.
+
+    A cautious model that is itself poor is nothing to fall back on.
+    """
     evidence, unit = sharp.evidence, cautious.evidence.held_out_error() + NEGLIGIBLE_ERROR
+    if unit.min() > POOR_ERROR:
+        return sharp
     trials = {size: evidence.guarded(cautious.evidence, size * unit) for size in _THRESHOLDS}
     size = min(trials, key=lambda size: np.linalg.norm(trials[size].posterior_error()))
     before, after = (
@@ -44,7 +50,10 @@ def choose(finalists: list[Finalist], may_blend: bool, rows: Rows = slice(None))
     scores = np.array([finalist.evidence.score(rows) for finalist in finalists])
     best = finalists[scores.argmin()].evidence
     if may_blend and np.sqrt(np.mean(best.jackknife_error() ** 2)) > _BLEND_ERROR:
-        weights = (scores.min() / scores) ** _WEIGHT_POWER
+        # Variants share most of their error, so each lineage has one voice.
+        leaders = {finalists[index].method.lineage: index for index in np.argsort(-scores)}
+        is_leader = np.isin(np.arange(len(scores)), list(leaders.values()))
+        weights = is_leader * (scores.min() / scores) ** _WEIGHT_POWER
         weights[weights < min(_LEAST_WEIGHT * weights.sum(), 1.0)] = 0.0
         return weights / weights.sum()
     tied = np.flatnonzero(scores <= TIE * scores.min() + NEGLIGIBLE_ERROR)

@@ -113,13 +113,14 @@ class Evidence:
     def score(self, rows: Rows = _ALL) -> float:
         """The geometric mean of the typical held-out error and of the two errors under the law."""
         typical = np.exp(np.average(self.losses[rows], weights=self.weights.held_out[rows]))
-        squares = np.mean(self.posterior_error(rows) ** 2) * np.mean(self.jackknife_error() ** 2)
-        return float(np.cbrt(typical * np.sqrt(squares + LEAST_VARIANCE**2)))
+        return float(
+            np.cbrt(typical * np.sqrt(np.mean(self._law_errors(rows) ** 2, axis=1)).prod())
+        )
 
     def value_scores(self) -> Array:
         """The same for each output, without the gradients, which may be at fault."""
         typical = np.exp(self.weights.held_out @ log_sizes(self.errors**2))
-        return np.cbrt(typical * self.posterior_error() * self.jackknife_error())
+        return np.cbrt(typical * self._law_errors(_ALL).prod(axis=0))
 
     def standard_errors(self) -> Array:
         """How many of their own deviations the held-out predictions were off, (v, q)."""
@@ -133,9 +134,21 @@ class Evidence:
         """
         weights, ratios = self.weights.held_out, self.standard_errors()
         scale = np.quantile(ratios, 0.5, 0, weights=weights, method="inverted_cdf") / _NORMAL_MEDIAN
-        posterior = scale * np.sqrt(self.weights.probes @ self.probe_variances)
+        # One stray run can inflate the scale of the means, and overfitted folds that of the median.
+        by_median = scale * np.sqrt(self.weights.probes @ self.probe_variances)
+        posterior = np.minimum(by_median, self.posterior_error())
         error = np.maximum((posterior + self.jackknife_error()) / 2, self.own_error())
         terms = weights[:, None] * self.errors**2 + LEAST_VARIANCE
         count = terms.sum(axis=0) ** 2 / (terms**2).sum(axis=0)
         share = count / (count + _TELLING_COUNT)
         return np.maximum(error, self.held_out_error() ** share * error ** (1 - share))
+
+    def _law_errors(self, rows: Rows) -> Array:
+        """The two estimates (2, q), each kept from collapsing, which would win any comparison.
+
+        A fit that has learnt its runs by heart loses its variance, but not its distance from the
+        nearest fold. Folds that all guess alike show no scatter, though the variance does.
+        """
+        gaps = np.sqrt(self.weights.probes @ (self.fold_predictions - self.predictions) ** 2)
+        posterior = self.posterior_error(rows) + LEAST_VARIANCE**0.5
+        return np.maximum(posterior, [gaps.min(axis=0), self.jackknife_error()])

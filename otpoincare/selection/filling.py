@@ -26,6 +26,8 @@ from otpoincare.profiles.outputs import ProfileStack
 _CHANCE = 1e-3
 #: Nor does one count that holds less than this share of an input's law.
 _LEAST_HOLE = 0.05
+#: So many runs at one value of a continuous input are no accident.
+_LEAST_PIVOT = 3
 #: The runs and the probes that the joint test looks at, and its number of random designs.
 _TESTED_RUNS, _TESTED_PROBES, _RANDOM_DESIGNS = 200, 500, 5
 #: A design may leave this share of a smooth function's variance, and so many times a random one's.
@@ -48,7 +50,7 @@ def design_notes(
             causes.setdefault(cause, []).append(name)
     found = [cause.format(listing(inputs)) for cause, inputs in causes.items()]
     if not found and is_law_given and _leaves_combinations(points, probes):
-        found = ["they leave out combinations of inputs, as when one input moves at a time"]
+        found = ["they leave out combinations of inputs that the law allows"]
     if not found:
         return []
     ending = "." if is_law_given else ", or give the distribution if these inputs are discrete."
@@ -79,11 +81,14 @@ def sceptical_uncertainty(runs: Runs, probes: Array) -> Uncertainty:
 
 def _marginal_cause(column: Array, law: Array, chance: float, is_law_given: bool) -> str:
     """Why the runs leave a hole in one input's law, with a place for its name; or nothing."""
-    levels, law = np.unique(column), np.sort(law)
+    (levels, counts), law = np.unique(column, return_counts=True), np.sort(law)
     # Only what lies strictly between two runs is missed, so a discrete input's own levels are not.
     slack = 1e-9 * (1 + np.abs(levels))
-    starts = np.searchsorted(law, np.r_[-np.inf, levels + slack])
-    holes = np.ravel(np.searchsorted(law, np.r_[levels - slack, np.inf]) - starts) / len(law)
+    below, up_to = (np.searchsorted(law, levels + side * slack) / len(law) for side in (-1, 1))
+    holes = np.append(below, 1.0) - np.append(0.0, up_to)
+    is_pivot = (counts >= max(len(column) / 2, _LEAST_PIVOT)) & (up_to - below < _LEAST_HOLE)
+    if is_pivot.any() and len(levels) > 2:
+        return "most of them share one value of {}, as when one input moves at a time"
     hole, half = max(holes.max(), holes[0] + holes[-1]), len(column) / 2
     if hole < _LEAST_HOLE or (half + 1) * (1 - hole) ** max(half - 1, 1) > chance:
         return ""

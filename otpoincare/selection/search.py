@@ -204,13 +204,11 @@ def _combined(
 
 
 def _is_outdone(rival: Elimination, leader: Elimination) -> bool:
-    """Whether the rival's best is clearly behind the leader's on the values of the first fold."""
+    """Whether the rival is clearly behind the leader's survivors on the first fold's values."""
     runs = leader.folds.runs
     theirs, ours = (
-        min(
-            (log_sizes(np.mean(fits[0].errors ** 2, axis=1)) for fits in one.fits.values()), key=sum
-        )
-        for one in (rival, leader)
+        min((log_sizes(np.mean(one.fits[m][0].errors ** 2, axis=1)) for m in methods), key=sum)
+        for one, methods in ((rival, list(rival.fits)), (leader, leader.survivors))
     )
     return is_behind(theirs, ours, runs.weights[leader.folds.rows(0)], len(runs))
 
