@@ -14,7 +14,7 @@ USUAL_LEVEL = 0.95
 #: Errors over their own deviations have about the tails of Student's law with this many degrees.
 _DEGREES = 4.0
 #: That law is worth this many held-out runs, whose own high quantiles are unsteady.
-_STUDENT_WEIGHT = 100
+_STUDENT_WEIGHT = 30
 _LEVELS = np.arange(1, 200) / 200
 #: No interval is narrower than the round-off of long sums, as a share of the output's deviation.
 _ROUND_OFF = 1e4 * np.finfo(float).eps
@@ -44,7 +44,7 @@ class Calibration(Record):
     def fit(cls, ratios: Array, weights: Array, least_factors: Array, deviations: Array) -> Self:
         """From held-out errors over their own deviations (v, q).
 
-        The whole table is scaled up where its factor at the usual level is under `least_factors`.
+        Where the factor at the usual level is under `least_factors`, the tail is stretched to it.
         """
         scales = weights @ ratios + 1e-30
         for _ in range(30):
@@ -54,7 +54,8 @@ class Calibration(Record):
         observed = np.quantile(ratios, _LEVELS, 0, weights=weights, method="inverted_cdf")
         share = 1 / (1 + _STUDENT_WEIGHT * weights @ weights)
         table = share * observed + (1 - share) * student
-        table *= np.maximum(least_factors / table[np.searchsorted(_LEVELS, USUAL_LEVEL)], 1.0)
+        stretch = np.maximum(least_factors / table[np.searchsorted(_LEVELS, USUAL_LEVEL)], 1.0)
+        table *= stretch ** np.interp(_LEVELS, [0.5, USUAL_LEVEL], [0.0, 1.0])[:, None]
         return cls(table, np.ones(len(table)), _DEGREES, _ROUND_OFF * deviations)
 
     def factors(self, level: float) -> Array:

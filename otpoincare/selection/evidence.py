@@ -15,8 +15,6 @@ from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.models.guard import guarded_values, guarded_variances, sharp_shares
 from otpoincare.selection.cross_validation import FOLD_COUNT, LEAST_VARIANCE, log_sizes
 
-#: The median of |z| for a standard normal z.
-_NORMAL_MEDIAN = 0.6745
 #: Held-out errors count as much as the estimates at the probes when so many share their sum.
 _TELLING_COUNT = 20.0
 
@@ -102,13 +100,31 @@ class Evidence:
         scale = (weights @ self.errors[rows] ** 2) / (weights @ self.variances[rows])
         return np.sqrt(scale * (self.weights.probes @ self.probe_variances))
 
-    def jackknife_error(self) -> Array:
+    def jackknife_error(self, shrinkage: Array | float = 1.0) -> Array:
         """The scatter that the folds show, with the bias that the model's own runs show.
 
         At each probe the median fold is taken, since a fit can stall on one fold.
         """
         squares = np.median((self.fold_predictions - self.predictions) ** 2, axis=0)
-        return np.hypot(np.sqrt((FOLD_COUNT - 1) * self.weights.probes @ squares), self.own_error())
+        scatter = np.sqrt((FOLD_COUNT - 1) * self.weights.probes @ squares)
+        return np.hypot(shrinkage * scatter, self.own_error())
+
+    def shrinkage(self) -> Array:
+        """The final model's typical deviation over its folds', from 1/2 to 1.
+
+        A jackknife assumes that the last fifth of the runs changes the error little. Where it
+        helps much, the distance to the folds is their error more than the final model's.
+        """
+        final = _quantile(self.probe_variances, 0.5, self.weights.probes)
+        return np.clip(
+            np.sqrt(final / _quantile(self.variances, 0.5, self.weights.held_out)), 0.5, 1
+        )
+
+    def least_factors(self, level: float) -> Array:
+        """How many of its deviations keep the final model near its nearest fold, at this level."""
+        gaps = np.abs(self.fold_predictions - self.predictions) / np.sqrt(self.probe_variances)
+        nearest = np.min([_quantile(fold, level, self.weights.probes) for fold in gaps], axis=0)
+        return self.shrinkage() * nearest
 
     def score(self, rows: Rows = _ALL) -> float:
         """The geometric mean of the typical held-out error and of the two errors under the law."""
@@ -132,13 +148,9 @@ class Evidence:
         It is the mean of the two estimates, and no less than the error on the model's own runs.
         Held-out errors that are larger raise it, as far as they rest on more than a few runs.
         """
-        weights, ratios = self.weights.held_out, self.standard_errors()
-        scale = np.quantile(ratios, 0.5, 0, weights=weights, method="inverted_cdf") / _NORMAL_MEDIAN
-        # One stray run can inflate the scale of the means, and overfitted folds that of the median.
-        by_median = scale * np.sqrt(self.weights.probes @ self.probe_variances)
-        posterior = np.minimum(by_median, self.posterior_error())
-        error = np.maximum((posterior + self.jackknife_error()) / 2, self.own_error())
-        terms = weights[:, None] * self.errors**2 + LEAST_VARIANCE
+        error = (self.posterior_error() + self.jackknife_error(self.shrinkage())) / 2
+        error = np.maximum(error, self.own_error())
+        terms = self.weights.held_out[:, None] * self.errors**2 + LEAST_VARIANCE
         count = terms.sum(axis=0) ** 2 / (terms**2).sum(axis=0)
         share = count / (count + _TELLING_COUNT)
         return np.maximum(error, self.held_out_error() ** share * error ** (1 - share))
@@ -152,3 +164,7 @@ class Evidence:
         gaps = np.sqrt(self.weights.probes @ (self.fold_predictions - self.predictions) ** 2)
         posterior = self.posterior_error(rows) + LEAST_VARIANCE**0.5
         return np.maximum(posterior, [gaps.min(axis=0), self.jackknife_error()])
+
+
+def _quantile(numbers: Array, level: float, weights: Array) -> Array:
+    return np.quantile(numbers, level, axis=0, weights=weights, method="inverted_cdf")

@@ -29,9 +29,10 @@ _LEAST_HOLE = 0.05
 #: So many runs at one value of a continuous input are no accident.
 _LEAST_PIVOT = 3
 #: The runs and the probes that the joint test looks at, and its number of random designs.
-_TESTED_RUNS, _TESTED_PROBES, _RANDOM_DESIGNS = 200, 500, 5
+_TESTED_RUNS, _TESTED_PROBES, _RANDOM_DESIGNS = 200, 500, 8
 #: A design may leave this share of a smooth function's variance, and so many times a random one's.
-_HARMLESS_VARIANCE, _EXCESS = 0.005, 1.25
+_HARMLESS_VARIANCE, _EXCESS = 0.005, 1.5
+_FLAT_SHARE = 0.1
 _SCEPTIC_RUNS, _SCEPTIC_SIZE = 1_000, 1_500
 _ADVICE = (
     "The reported error and the intervals are widened for what the runs cannot show. Add runs "
@@ -101,13 +102,27 @@ def _marginal_cause(column: Array, law: Array, chance: float, is_law_given: bool
 
 
 def _leaves_combinations(points: Array, probes: Array) -> bool:
-    """Whether the runs tell less of a smooth function than half as many random ones would."""
+    """Whether they tell less of a smooth function than half as many random ones, or are flat."""
     scales = _spreads(probes) * np.sqrt(2 * probes.shape[1])
     points = points[:: 1 + (len(points) - 1) // _TESTED_RUNS] / scales
     tested, half = probes[:_TESTED_PROBES] / scales, len(points) // 2
     drawn = probes[_TESTED_PROBES:][: _RANDOM_DESIGNS * half] / scales
-    chance = max(_variance_left(design, tested) for design in np.split(drawn, _RANDOM_DESIGNS))
-    return _variance_left(points, tested) > _EXCESS * chance + _HARMLESS_VARIANCE
+    usual = np.mean([_variance_left(one, tested) for one in np.split(drawn, _RANDOM_DESIGNS)])
+    is_sparse = _variance_left(points, tested) > _EXCESS * usual + _HARMLESS_VARIANCE
+    return bool(is_sparse) or _is_flat(points, tested)
+
+
+def _is_flat(points: Array, probes: Array) -> bool:
+    """Whether the runs barely move in some direction in which the law does."""
+    size, dimension = points.shape
+    if size < 2 * dimension + 2:
+        return False
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(probes.T)))
+    is_free = variances > 1e-10 * variances.max()
+    whitened = (points - points.mean(axis=0)) @ (axes[:, is_free] / np.sqrt(variances[is_free]))
+    least = np.linalg.svd(whitened, compute_uv=False).min(initial=np.inf) / np.sqrt(size)
+    # Random runs have a deviation of about 1 − √(d/n) in their thinnest direction.
+    return bool(least < _FLAT_SHARE * (1 - np.sqrt(dimension / size)))
 
 
 def _variance_left(design: Array, points: Array) -> float:

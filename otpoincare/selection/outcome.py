@@ -61,11 +61,7 @@ class Outcome:
         candidates: tuple[Candidate, ...],
     ) -> Self:
         deviations, shares = weighted_moments(runs.values, runs.weights)[1], evidence.weights.probes
-        # A fit that has learnt its runs by heart can lose its variance, but not its distance from
-        # the folds. So the intervals must hold the nearest fold's predictions too.
-        gaps = np.abs(evidence.fold_predictions - evidence.predictions)
-        gaps /= np.sqrt(evidence.probe_variances)
-        least = np.quantile(gaps, USUAL_LEVEL, 1, weights=shares, method="inverted_cdf").min(axis=0)
+        least = evidence.least_factors(USUAL_LEVEL)
         ratios, weights = evidence.standard_errors(), evidence.weights.held_out
         spreads = np.sqrt(shares @ (evidence.predictions - shares @ evidence.predictions) ** 2)
         return cls(

@@ -19,6 +19,7 @@ DESIGNS = {
     "miss much of the range of a, b, c, d": 0.3 * RANDOM,
     "miss much of the range": 0.5 + 0.88 ** np.arange(33)[:, None] * (0.1 * RANDOM - 1),
     "leave out combinations": RANDOM[:, :1] + 0.01 * RANDOM * (1 - np.abs(RANDOM[:, :1])),
+    "combinations of inputs": RANDOM[:, [0, 1, 2, 2]],
 }
 
 

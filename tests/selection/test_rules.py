@@ -95,11 +95,6 @@ def error(result):
     return np.std(np.ravel(result.getMetaModel()(PROBES)) - PROBES[:, 0])
 
 
-def coverage(result):
-    lower, upper = map(np.ravel, result.computePredictionInterval(PROBES))
-    return np.mean((lower <= PROBES[:, 0]) & (PROBES[:, 0] <= upper))
-
-
 def listed(result, field):
     return {one.description: getattr(one, field) for one in result.getCandidates()}
 
@@ -168,7 +163,9 @@ def test_the_best_small_model_is_kept_however_far_behind(select):
 
 def test_a_final_model_that_loses_its_variance_keeps_its_intervals(select):
     result = select(row("overfitted", 0.05, final_claim=1e-6))
-    assert coverage(result) > 0.3
+    lower, upper = map(np.ravel, result.computePredictionInterval(PROBES[:1]))
+    largest_gap = 0.05 * np.sqrt(2) * 2 * np.sin(0.25)
+    assert upper - lower == pytest.approx(largest_gap, rel=0.05)
     assert result.getRelativeError()[0] > 0.05 / 3
 
 
@@ -202,7 +199,7 @@ def test_the_cause_is_named_when_every_candidate_fails(select):
         select(row("fragile", 1e-6, fails_with=lambda runs: True))
 
 
-@pytest.mark.parametrize("law", [stats.t(4), stats.norm(), stats.uniform(-1, 2)], ids=str)
+@pytest.mark.parametrize("law", [stats.t(4), stats.norm(), stats.uniform(-1, 2)])
 def test_many_held_out_errors_give_their_own_quantiles(law):
     ratios = np.abs(law.rvs((20_000, 1), random_state=0))
     calibration = Calibration.fit(ratios, np.full(20_000, 5e-5), np.zeros(1), np.ones(1))

@@ -17,7 +17,8 @@ KRIGING = {"FeatureSpace": AllInputs(), "Refinement": "None", "Profile": otp.Kri
 def errors(result, case):
     points, values = case.test_set
     values = values.reshape(len(points), -1)
-    return np.sqrt(np.mean((result.getMetaModel()(points) - values) ** 2, 0)) / values.std(axis=0)
+    misses = np.array(result.getMetaModel()(points)) - values
+    return np.sqrt(np.mean(misses**2, axis=0)) / values.std(axis=0)
 
 
 def test_the_oscillator_does_not_run_away(fit):
