@@ -83,7 +83,7 @@ def study_summary(study: Study) -> Summary:
         ),
         _features(reduction),
         ("Profile", study.profile.describe()),
-        ("Relative error", f"{_errors(study)}, on {len(study.validation.rows):,} held-out runs"),
+        ("Relative error", f"{_errors(study)}; {len(study.validation.rows):,} runs were held out"),
         *_small_model(study),
         _main_inputs(reduction, shares),
         *_warnings(study.warnings()),

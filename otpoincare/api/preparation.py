@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 import openturns as ot
 
 from otpoincare.api.arguments import drawn_seed
@@ -59,18 +58,21 @@ class Preparation:
         return self.coordinates.standardise(self.campaign.runs)
 
     def fills_law(self) -> bool:
-        points = np.unique(self.coordinates.values(self.campaign.runs.points), axis=0)
-        probes = draw_probes(self.distribution, self.coordinates)
-        return not design_notes(
-            points, probes, self.campaign.input_names, self.is_distribution_given
+        points, is_given = (
+            self.coordinates.values(self.campaign.runs.points),
+            self.is_distribution_given,
         )
+        probes = draw_probes(points, self.distribution, is_given, self.coordinates)
+        return not design_notes(points, probes.of_design, self.campaign.input_names, is_given)
 
     def context(self, executor: Executor | None, stop: Callable[[], bool]) -> Context:
         return Context(self.coordinates, self.campaign.input_names, drawn_seed(), executor, stop)
 
     def search(self, settings: Settings, context: Context, shares: Array | None = None) -> Search:
         law = self.distribution, self.is_distribution_given
-        return Search(self.standard_runs(), settings, context, *law, shares)
+        return Search(
+            self.standard_runs(), settings, context, self.campaign.output_names, *law, shares
+        )
 
     def study(self, found: Validated) -> Study:
         model, reduced = found.model, found.reduced and self.study(found.reduced)

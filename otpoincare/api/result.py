@@ -193,13 +193,13 @@ class PoincareResult(PoincareFeatureResult):
         profile and of the band's half-width, and a cut along each. The features that a panel does
         not show follow those that it does by linear regression.
 
-        With more than three features, a last row shows the profile of `getReducedResult`.
+        With more than three features, a last row shows the profile of `getReducedResult`, if the
+        fit or an earlier call has found it.
         """
         output, level = self._output(marginalIndex), checked_level(level)
-        reduced = self.getReducedResult()
-        return profile_graph(
-            self._study, None if reduced is self else reduced._study, output, level
-        )
+        fitted = self._reduced_results.get(FEW_FEATURES)
+        reduced = fitted._study if fitted else self._study.reduced
+        return profile_graph(self._study, reduced, output, level)
 
     def drawValidation(self, marginalIndex: int | str = 0) -> ot.GridLayout:
         """Draw one output's out-of-fold predictions, and their errors, against observed values."""

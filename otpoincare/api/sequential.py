@@ -85,7 +85,8 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         self._seed = drawn_seed()
         self._batch_size: int | None = None
         self._history: dict[int, list[float]] = {}
-        self._fits: dict[int, PoincareResult] = {}
+        #: The fit that the last batch was run to confirm, with its number of runs.
+        self._tested: tuple[int, PoincareResult] | None = None
         self._status = "Nothing has been run yet."
         self._is_target_met = False
 
@@ -216,36 +217,50 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
             search = prepared.search(self._settings, context, shares)
             found = search.run(progress, search.settled_model())
         campaign = replace(prepared.campaign, runs=prepared.campaign.runs.weighted(shares))
-        self._fits[size] = PoincareResult(replace(prepared, campaign=campaign).study(found))
-        return self._fits[size]
+        return PoincareResult(replace(prepared, campaign=campaign).study(found))
 
     def _is_confirmed(self, result: PoincareResult, monitor: Monitor) -> bool:
         """Whether the last batch was run to test a fit that met the target, and bore it out."""
-        size = len(self._source.points) - self._confirmation_size
-        is_restart = len(self._history) == 1 and size >= self._initial_size
-        earlier = self._fits.get(size)
-        if earlier is None and is_restart:
-            earlier = self._fit_first(size, monitor, lambda share: None)
-        if earlier is None or earlier.isStopped() or max(earlier.getRelativeError()) > self._target:
+        tested = self._tested if len(self._history) > 1 else self._recall_tested(monitor)
+        if tested is None:
             return False
-        campaign = result._reduction.campaign
+        (size, earlier), campaign = tested, result._reduction.campaign
+        is_new = campaign.rows >= size
+        # A run that has failed confirms nothing, and remote ones fail most.
+        is_enough = len(self._source.points) - size >= CONFIRMATION_SIZE
+        if not is_enough or is_new.sum() <= CONFIRMATION_SIZE / 2:
+            return False
         with seeded(self._seed), one_blas_thread():
-            errors = guide_of(earlier).errors_shown(campaign.runs, campaign.rows >= size)
+            errors = guide_of(earlier).errors_shown(campaign.runs, is_new)
         return bool(errors.max() <= self._target)
+
+    def _recall_tested(self, monitor: Monitor) -> tuple[int, PoincareResult] | None:
+        """After a restart: the fit that the last batch would test, if it is such a batch."""
+        points = self._source.points
+        size = len(points) - self._confirmation_size
+        if size < self._initial_size:
+            return None
+        earlier = self._fit_first(size, monitor, lambda share: None)
+        batch = self._batch_after(size, self._confirmation_size, earlier, remote=True)
+        is_test = np.allclose(batch, points[size:], rtol=1e-6, atol=0)
+        return (size, earlier) if is_test and not earlier.isStopped() else None
 
     @property
     def _confirmation_size(self) -> int:
         return max(self._batch_size or 0, CONFIRMATION_SIZE)
 
     def _next_batch(self, result: PoincareResult, confirms: bool) -> Array:
-        points, campaign = self._source.points, result._reduction.campaign
-        count = self._confirmation_size if confirms else self._batch_size or batch_size(len(points))
-        size = min(len(points) + count, self._budget)
-        is_drawn = drawn_rows(size, self._initial_size)[len(points) :]
-        self._fits = {len(points): result}
-        with seeded(self._seed + 2 * len(points) + 1), one_blas_thread():
-            done, failed = campaign.runs.points, points[campaign.failed_rows]
-            return guide_of(result).next_batch(is_drawn, done, failed, remote=confirms)
+        size = len(self._source.points)
+        count = self._confirmation_size if confirms else self._batch_size or batch_size(size)
+        self._tested = (size, result) if confirms else None
+        return self._batch_after(size, min(count, self._budget - size), result, remote=confirms)
+
+    def _batch_after(self, size: int, count: int, result: PoincareResult, remote: bool) -> Array:
+        campaign = result._reduction.campaign
+        is_drawn = drawn_rows(size + count, self._initial_size)[size:]
+        done, failed = campaign.runs.points, self._source.points[campaign.failed_rows]
+        with seeded(self._seed + 2 * size + 1), one_blas_thread():
+            return guide_of(result).next_batch(is_drawn, done, failed, remote)
 
     def _recall_batches(self) -> None:
         """Batches are read back: choosing them again could differ by round-off on another node."""

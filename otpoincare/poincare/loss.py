@@ -73,8 +73,10 @@ def reduce_runs(features: SmoothMap, runs: Runs) -> ReducedRuns:
     """The runs as a profile on these features sees them."""
     points = features.values(runs.points)
     size, count = points.shape
-    frames = np.zeros((size, count, count))
     slopes = np.zeros((size, runs.output_dimension, count))
+    # With many features and no gradients, frames of their own would take all the memory.
+    shape = size, count, count
+    frames = np.zeros(shape) if runs.has_gradient.any() else np.broadcast_to(0.0, shape)
     is_affine = isinstance(features, AffineMap)
     known = np.flatnonzero(runs.has_gradient)
     for chunk in chunks(len(known), count * runs.dimension) if len(known) else ():

@@ -125,12 +125,12 @@ class FoldTask:
     deviations: Array
     starts: dict[Hashable, Model] = field(default_factory=dict)
 
-    def run(self) -> dict[Method, FoldFit | str]:
-        """Each method's fit, or why it has none."""
+    def run(self) -> list[list[FoldFit | str]]:
+        """For each family, the fit of each method that was tried, or why it has none."""
         with one_blas_thread(), np.errstate(all="ignore"):
-            return dict(pair for family in self.families for pair in self._search(family))
+            return [list(self._search(family)) for family in self.families]
 
-    def _search(self, family: Family) -> Iterator[tuple[Method, FoldFit | str]]:
+    def _search(self, family: Family) -> Iterator[FoldFit | str]:
         least = np.inf
         for step, method in enumerate(family.methods):
             if step and self.training.context.stop():
@@ -139,10 +139,10 @@ class FoldTask:
                 model = method.fit(self.training, self.starts.get(method.lineage))
                 fit = FoldFit.measure(model, self.held_out, self.deviations)
             except Exception as error:
-                yield method, failure(method, error)
+                yield failure(method, error)
                 return
             self.starts[method.lineage] = model
-            yield method, fit
+            yield fit
             loss, size = fit.losses.mean(), np.sqrt(np.mean(fit.errors**2))
             goes_on = loss < least - _PROGRESS or (step < 2 and size > _UNEXPLAINED)
             if size < 10 * NEGLIGIBLE_ERROR or (family.stops_early and not goes_on):

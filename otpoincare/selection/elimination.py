@@ -34,6 +34,10 @@ _LEAST_HELD_OUT = 3
 Progress = Callable[[float], None]
 
 
+class NoCandidateLeft(ValueError):
+    """Every candidate has failed."""
+
+
 def is_behind(losses: Array, best: Array, weights: Array, size: int) -> bool:
     """Whether held-out losses exceed the best by two paired standard errors and the leeway."""
     mean, deviation = np.average(losses - best, weights=weights), np.std(losses - best)
@@ -53,6 +57,7 @@ class Elimination:
         #: Why each method that has dropped out did.
         self.failures: dict[Method, str] = {}
         self._entrants: list[Method] = []
+        self._trainings: dict[int, Training] = {}
         self._families, self._context = families, context
 
     def open(self, progress: Progress) -> None:
@@ -60,7 +65,8 @@ class Elimination:
         tasks = [self._task([family], 0) for family in self._families]
         # However soon the user stops, there is a model to return.
         while tasks and not self.fits:
-            self._record(0, tasks.pop(0).run())
+            task = tasks.pop(0)
+            self._record(task, task.run())
         self._run(tasks, progress)
 
     def finish(self, progress: Progress) -> None:
@@ -148,7 +154,7 @@ class Elimination:
         self.survivors = [method for method in methods if method not in self.failures]
         if not self.survivors:
             reason = next(iter(self.failures.values()), "the settings leave no candidate.")
-            raise ValueError(f"No metamodel could be fitted to these runs. {reason}")
+            raise NoCandidateLeft(f"No metamodel could be fitted to these runs. {reason}")
 
     def _losses(self, method: Method) -> Array:
         return np.concatenate([self.fits[method][fold].losses for fold in self.common_folds()])
@@ -159,9 +165,10 @@ class Elimination:
 
     def _task(self, families: list[Family], fold: int) -> FoldTask:
         context = self._context.portable() if self._context.executor else self._context
-        training = Training(self.folds.training(fold), context)
+        if fold not in self._trainings or self._trainings[fold].context != context:
+            self._trainings[fold] = Training(self.folds.training(fold), context)
         held_out = self.folds.runs.take(self.folds.rows(fold))
-        return FoldTask(families, fold, training, held_out, self.deviations)
+        return FoldTask(families, fold, self._trainings[fold], held_out, self.deviations)
 
     def _run(self, tasks: list[FoldTask], progress: Progress) -> None:
         """Record the tasks in their own order, so that executors change nothing."""
@@ -170,11 +177,12 @@ class Elimination:
             finished[position] = fits
             progress(len(finished) / len(tasks))
         for position in sorted(finished):
-            self._record(tasks[position].fold, finished[position])
+            self._record(tasks[position], finished[position])
 
-    def _record(self, fold: int, fits: dict[Method, FoldFit | str]) -> None:
-        for method, fit in fits.items():
-            if isinstance(fit, str):
-                self.failures[method] = fit
-            else:
-                self.fits.setdefault(method, {})[fold] = fit
+    def _record(self, task: FoldTask, outcomes: list[list[FoldFit | str]]) -> None:
+        for family, fits in zip(task.families, outcomes, strict=True):
+            for method, fit in zip(family.methods, fits, strict=False):
+                if isinstance(fit, str):
+                    self.failures[method] = fit
+                else:
+                    self.fits.setdefault(method, {})[task.fold] = fit

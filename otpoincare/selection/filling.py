@@ -30,6 +30,9 @@ _LEAST_HOLE = 0.05
 _LEAST_PIVOT = 3
 #: The runs and the probes that the joint test looks at, and its number of random designs.
 _TESTED_RUNS, _TESTED_PROBES, _RANDOM_DESIGNS = 200, 500, 8
+#: With more inputs, that test has no power.
+_TESTED_INPUTS = 100
+_MOST_RUNS = 5_000
 #: A design may leave this share of a smooth function's variance, and so many times a random one's.
 _HARMLESS_VARIANCE, _EXCESS = 0.005, 1.5
 _FLAT_SHARE = 0.1
@@ -44,17 +47,22 @@ def design_notes(
     points: Array, probes: Array, names: Sequence[str], is_law_given: bool
 ) -> list[str]:
     """A sentence on why the runs do not fill the law, or nothing if they do."""
+    # Repeats of a run tell nothing of where the runs are. A stride could keep step with a grid.
+    points = np.unique(
+        points[np.random.default_rng(0).permutation(len(points))[:_MOST_RUNS]], axis=0
+    )
     causes: dict[str, list[str]] = {}
     chance = _CHANCE / len(names)
     for name, column, law in zip(names, points.T, probes.T, strict=True):
         if cause := _marginal_cause(column, law, chance, is_law_given):
             causes.setdefault(cause, []).append(name)
     found = [cause.format(listing(inputs)) for cause, inputs in causes.items()]
-    if not found and is_law_given and _leaves_combinations(points, probes):
+    is_testable = is_law_given and len(names) <= _TESTED_INPUTS
+    if not found and is_testable and _leaves_combinations(points, probes):
         found = ["they leave out combinations of inputs that the law allows"]
     if not found:
         return []
-    ending = "." if is_law_given else ", or give the distribution if these inputs are discrete."
+    ending = "." if is_law_given else ", or give that law if the inputs are discrete."
     return [f"The runs do not fill the law of the inputs: {'; '.join(found)}. {_ADVICE}{ending}"]
 
 
@@ -63,7 +71,9 @@ def sceptical_uncertainty(runs: Runs, probes: Array) -> Uncertainty:
 
     A fitted kriging would learn from such runs that what they never vary does not matter.
     """
-    runs, dimension = runs.thinned(_SCEPTIC_RUNS), runs.dimension
+    # One run at each point, or the process would grow to take in the noise between repeats.
+    runs = runs.take(runs.distinct_rows(np.ones(len(runs), bool), _SCEPTIC_RUNS))
+    dimension = runs.dimension
     frames = np.broadcast_to(np.eye(dimension), (len(runs), dimension, dimension))
     reduced = ReducedRuns(
         runs.points, runs.values, frames, runs.gradients, runs.has_gradient, runs.weights

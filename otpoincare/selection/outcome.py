@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.runs import Runs, weighted_moments
 from otpoincare.core.uncertainty import MixedUncertainty, Uncertainty
 from otpoincare.models.blend import stack_models
@@ -34,7 +34,8 @@ class Outcome:
         Expected under the law.
     law_deviations : (q,)
         Of the model's predictions.
-    calibration, candidates, uses_gradients
+    calibration, candidates
+    uses_gradients : (q,)
     reduced
         The best outcome with a few features, if this one has more.
     """
@@ -48,7 +49,7 @@ class Outcome:
     law_deviations: Array
     calibration: Calibration
     candidates: tuple[Candidate, ...]
-    uses_gradients: bool
+    uses_gradients: Mask
     reduced: "Outcome | None" = None
 
     @classmethod
@@ -74,11 +75,11 @@ class Outcome:
             spreads * deviations,
             Calibration.fit(ratios, weights, least, deviations),
             candidates,
-            bool(runs.has_gradient.any()),
+            np.full(runs.output_dimension, runs.has_gradient.any()),
         )
 
     @classmethod
-    def stack(cls, parts: list[Self], runs: Runs) -> Self:
+    def stack(cls, parts: list[Self], runs: Runs, rivals: tuple[Candidate, ...]) -> Self:
         """One outcome from those of each output alone, which held out the same runs."""
         model = stack_models([part.model for part in parts], runs.dimension)
         calibration = replace(
@@ -86,26 +87,22 @@ class Outcome:
             scores=np.hstack([part.calibration.scores for part in parts]),
             least_radii=np.hstack([part.calibration.least_radii for part in parts]),
         )
-        candidates = tuple(
-            replace(
-                one, description=f"{one.description}, output {k}", weight=one.weight / len(parts)
-            )
-            for k, part in enumerate(parts)
-            for one in part.candidates
-            if one.weight
-        )
         by_output = {
             name: np.hstack([getattr(part, name) for part in parts])
-            for name in ("scores", "held_out_errors", "errors", "law_deviations")
+            for name in ("scores", "held_out_errors", "errors", "law_deviations", "uses_gradients")
         }
         dimension = model.features.map.values(runs.points[:1]).shape[1]
+        rows, deviations = parts[0].rows, weighted_moments(runs.values, runs.weights)[1]
+        squares = np.mean((by_output["held_out_errors"] / deviations) ** 2, axis=1)
+        error = float(np.sqrt(np.average(squares, weights=runs.weights[rows])))
+        winner = Candidate("Each output on its own features", dimension, error, len(rows), 1.0)
+        losers = sorted((replace(one, weight=0.0) for one in rivals), key=lambda one: one.error)
         return cls(
             model,
             dimension,
-            rows=parts[0].rows,
+            rows=rows,
             calibration=calibration,
-            candidates=candidates,
-            uses_gradients=any(part.uses_gradients for part in parts),
+            candidates=(winner, *losers),
             reduced=None,
             **by_output,
         )

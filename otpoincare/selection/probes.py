@@ -1,5 +1,7 @@
 """Points of the inputs' law, on which models are compared where no run can judge them."""
 
+from typing import NamedTuple
+
 import numpy as np
 import openturns as ot
 
@@ -17,28 +19,44 @@ _SMOOTHED_RUNS = 2_000
 _SEED = 48_271
 
 
-def draw_probes(distribution: ot.Distribution, coordinates: StandardCoordinates) -> Array:
-    """In standard coordinates."""
+class Probes(NamedTuple):
+    """Standard points on which a design is tested, and those on which models are.
+
+    They only differ without a stated law: the first then follow the inferred marginals, and the
+    second the runs.
+    """
+
+    of_design: Array
+    of_models: Array
+
+
+def draw_probes(
+    points: Array, distribution: ot.Distribution, is_given: bool, coordinates: StandardCoordinates
+) -> Probes:
+    """For runs at these standard points."""
     count = np.clip(_MOST_NUMBERS // distribution.getDimension(), _FEWEST_PROBES, _MOST_PROBES)
     with seeded(_SEED):
-        return coordinates.values(np.array(distribution.getSample(int(count))))
+        drawn = coordinates.values(np.array(distribution.getSample(int(count))))
+    if is_given:
+        return Probes(drawn, drawn)
+    generator = np.random.default_rng(_SEED)
+    resampled = points[generator.integers(len(points), size=len(drawn))]
+    smoothed = np.clip(_smoothed(points, resampled, generator), drawn.min(0), drawn.max(0))
+    # Inputs that keep to a few levels are switches, unless they all do: that is a grid.
+    sample = np.unique(resampled[:_SMOOTHED_RUNS], axis=0)
+    levels = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
+    is_switch = (2 * levels <= len(sample)) & (2 * levels.max() > len(sample))
+    return Probes(np.where(is_switch, resampled, drawn), np.where(is_switch, resampled, smoothed))
 
 
-def smoothed_runs(points: Array, marginal_probes: Array) -> Array:
-    """Probes for runs without a stated law, which keep the runs' dependence.
-
-    They are drawn from a kernel density estimate with the runs' covariance, so they reach a little
-    beyond the runs, though not beyond the probes of the inferred marginals.
-    """
+def _smoothed(points: Array, resampled: Array, generator: np.random.Generator) -> Array:
+    """Draws from a kernel density estimate with the runs' covariance. Some lie beyond the runs."""
     size, dimension = points.shape
-    generator, mean = np.random.default_rng(_SEED), points.mean(axis=0)
+    mean, bandwidth = points.mean(axis=0), size ** (-1 / (dimension + 4))
     sample = points[:: 1 + size // _SMOOTHED_RUNS] - mean
     root = np.linalg.qr(sample, mode="r") / np.sqrt(len(sample))
-    bandwidth = size ** (-1 / (dimension + 4))
-    probes = generator.standard_normal((len(marginal_probes), len(root))) @ (bandwidth * root)
-    probes += points[generator.integers(size, size=len(probes))] - mean
-    probes = mean + probes / np.hypot(1, bandwidth)
-    return np.clip(probes, marginal_probes.min(axis=0), marginal_probes.max(axis=0))
+    noise = generator.standard_normal((len(resampled), len(root))) @ (bandwidth * root)
+    return mean + (resampled - mean + noise) / np.hypot(1, bandwidth)
 
 
 def disputed_sample(predictions: Array) -> tuple[Indices, Array]:

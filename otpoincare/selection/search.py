@@ -1,7 +1,9 @@
 """From runs and settings to the final model and its validation."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,22 +13,31 @@ from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.folds import assign_folds
 from otpoincare.core.merging import merged
 from otpoincare.core.runs import Runs
+from otpoincare.data.names import listing
 from otpoincare.models.blend import blend_models
 from otpoincare.models.model import Model
 from otpoincare.models.training import Context, Training
 from otpoincare.selection import combination
 from otpoincare.selection.candidates import Settings, plan_families
 from otpoincare.selection.cross_validation import NEGLIGIBLE_ERROR, log_sizes
-from otpoincare.selection.elimination import FEW_FEATURES, Elimination, Progress, is_behind
+from otpoincare.selection.elimination import (
+    FEW_FEATURES,
+    Elimination,
+    NoCandidateLeft,
+    Progress,
+    is_behind,
+)
 from otpoincare.selection.filling import design_notes, sceptical_uncertainty
 from otpoincare.selection.finalists import Finalist, find_finalists
 from otpoincare.selection.outcome import Outcome
-from otpoincare.selection.probes import draw_probes, smoothed_runs
+from otpoincare.selection.probes import draw_probes
 from otpoincare.selection.validation import Validation
 
 _LEAST_RUNS = 3
 #: Up to this many outputs are also fitted one by one.
 _MOST_ALONE = 12
+#: With more inputs, values alone are slow to fit, and tell little until the runs outnumber them.
+_FEW_INPUTS = 100
 #: Under this score, no other search is worth its time.
 _ACCURATE = 1e-5
 
@@ -45,7 +56,7 @@ class Search:
 
     Attributes
     ----------
-    runs, settings, context
+    runs, settings, context, output_names
     distribution, is_distribution_given
         The law of the physical inputs, and whether it is the user's or inferred from the runs.
     shares : (n,) or None
@@ -55,6 +66,7 @@ class Search:
     runs: Runs
     settings: Settings
     context: Context
+    output_names: tuple[str, ...]
     distribution: ot.Distribution
     is_distribution_given: bool
     shares: Array | None = None
@@ -71,11 +83,11 @@ class Search:
     def run(self, progress: Progress, settled: Model | None = None) -> Validated:
         """Choose a model, unless it is `settled`, and validate it."""
         runs, context = self._merged[0], self.context
-        law = draw_probes(self.distribution, context.coordinates)
-        probes = law if self.is_distribution_given else smoothed_runs(runs.points, law)
+        is_given = self.is_distribution_given
+        law, probes = draw_probes(runs.points, self.distribution, is_given, context.coordinates)
         shares, notes = runs.weights, []
         if self.shares is None:
-            notes = design_notes(runs.points, law, context.input_names, self.is_distribution_given)
+            notes = design_notes(runs.points, law, context.input_names, is_given)
         else:
             shares = np.bincount(self._merged[1], self.shares).astype(float)
         selection = _Selection(self.settings, context, probes, shares, fills_law=not notes)
@@ -83,10 +95,12 @@ class Search:
             outcome = selection.best(runs, progress, settled)
         if notes:
             outcome = outcome.widened(sceptical_uncertainty(runs, law), probes)
-        if runs.has_gradient.any() and not outcome.uses_gradients:
+        if runs.has_gradient.any() and not outcome.uses_gradients.all():
+            names = listing(list(compress(self.output_names, ~outcome.uses_gradients)))
             notes.append(
-                "The gradients were set aside, since the values alone give a better metamodel. "
-                "Unless the model has kinks, check them with checkGradients."
+                f"The gradients of {names} were set aside, since the values alone give a better "
+                "metamodel. The DGSM and the main inputs still use them. Unless the model has "
+                "kinks, check them with checkGradients."
             )
         return self._validated(outcome, notes)
 
@@ -131,10 +145,11 @@ class _Selection:
                 runs, values=runs.values[:, [output]], gradients=runs.gradients[:, [output]]
             )
             if not self.context.stop():
-                parts.append(self._with_or_without_gradients(alone, stage))
-        if self.context.stop():
+                with suppress(NoCandidateLeft):
+                    parts.append(self._with_or_without_gradients(alone, stage))
+        if len(parts) < count or self.context.stop():
             return shared
-        stack = Outcome.stack(parts, runs)
+        stack = Outcome.stack(parts, runs, shared.candidates)
         if (shared.scores <= combination.TIE * stack.scores + NEGLIGIBLE_ERROR).all():
             return shared
         reduced = shared if shared.dimension <= FEW_FEATURES else shared.reduced
@@ -152,14 +167,16 @@ class _Selection:
         outcome = self._finished(elimination, stages[1], settled)
         is_set = settings.space or settings.refinement or settings.profile
         is_done = self.context.stop() or outcome.scores.max() < _ACCURATE
-        if is_set or is_done or not (runs.has_gradient.any() and self.fills_law):
+        can_compete = self.fills_law and runs.dimension <= max(_FEW_INPUTS, len(runs) / 2)
+        if is_set or is_done or not (can_compete and runs.has_gradient.any()):
             return outcome
         rival = self._opened(runs.without_gradients(runs.has_gradient), stages[2])
-        if not rival.fits or _is_outdone(rival, elimination):
-            return outcome
-        plain = self._finished(rival, stages[3])
-        is_better = np.log(plain.scores / outcome.scores).mean() < 0
-        return plain if is_better and not self.context.stop() else outcome
+        with suppress(NoCandidateLeft):
+            if rival.fits and not _is_outdone(rival, elimination):
+                plain = self._finished(rival, stages[3])
+                if np.log(plain.scores / outcome.scores).mean() < 0 and not self.context.stop():
+                    return plain
+        return outcome
 
     def _opened(self, runs: Runs, progress: Progress) -> Elimination:
         families = plan_families(self.settings, runs, self.context.input_names)

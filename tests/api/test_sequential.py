@@ -169,6 +169,22 @@ def test_a_rare_regime_keeps_the_target_from_being_met(true_error, kink, seed):
     assert not algo.isTargetMet()
 
 
+def test_runs_that_fail_confirm_nothing():
+    simulator = Simulator()
+    algo = sequential(simulator, 8, 10.0, DropFailedRuns=True)
+    algo.run()
+    simulator.fails_above = -np.inf
+    algo.setBudget(16)
+    algo.run()
+    assert len(algo.getResult().getDroppedRows()) == 8 and not algo.isTargetMet()
+
+
+def test_a_confirming_batch_that_the_budget_cuts_short_still_counts():
+    algo = sequential(Simulator(), 20, 10.0, BatchSize=32)
+    algo.run()
+    assert algo.isTargetMet()
+
+
 def test_an_unconfirmed_error_is_said_and_a_restart_repeats_no_confirmation(tmp_path):
     algo = sequential(Simulator(), 8, 10.0)
     algo.run()

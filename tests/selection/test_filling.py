@@ -60,6 +60,24 @@ def test_runs_in_other_units_than_the_law(fit, true_error):
     assert_honest(result, true_error(result, model, ot.Normal(2))[0], "check the units")
 
 
+def test_noisy_repeats_are_no_grid(fit, rng):
+    model, law = (
+        ot.SymbolicFunction(list("ab"), ["a + b^2"]),
+        ot.JointDistribution([ot.Uniform()] * 2),
+    )
+    points = np.repeat(ot.LHSExperiment(law, 12).generate(), 8, axis=0)
+    result = fit(points, np.array(model(points)) + 1e-3 * rng.normal(size=(96, 1)), None, law)
+    assert result.getWarnings() == []
+    assert result.getRelativeError()[0] < 0.1
+
+
+def test_without_a_law_a_switch_among_continuous_inputs_keeps_to_its_levels(fit, rng):
+    points = np.column_stack([rng.uniform(-1, 1, (40, 2)), rng.integers(2, size=40)])
+    result = fit(points, points[:, 0] * points[:, 1] + 2 * points[:, 2])
+    assert result.getWarnings() == []
+    assert result.getRelativeError()[0] < 1e-4
+
+
 @pytest.mark.parametrize("dimension", [1, 2, 5, 40])
 @pytest.mark.parametrize("size", [3, 8, 30, 400])
 def test_random_designs_raise_no_alarm(rng, dimension, size):

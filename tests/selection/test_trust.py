@@ -47,7 +47,7 @@ def test_faulty_gradients_do_no_harm(fit, rng, fault):
     gradients *= 1 + 0.1 * (fault * rng.normal(size=(40, 3)) + (1 - fault) * points[:, ::-1])
     faulty, alone = (fit(points, values, slopes, case.distribution) for slopes in (gradients, None))
     assert errors(faulty, case) <= 1.25 * errors(alone, case)
-    assert any("gradients were set aside" in note for note in faulty.getWarnings())
+    assert any("gradients of y0 were set aside" in note for note in faulty.getWarnings())
 
 
 def test_each_output_is_as_accurate_as_alone(fit):
