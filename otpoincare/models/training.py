@@ -12,7 +12,6 @@ from otpoincare.features.linear import AllInputs
 from otpoincare.features.space import FeatureTask
 from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.poincare.loss import reduce_runs, squared_lengths
-from otpoincare.poincare.subspace import active_subspace
 from otpoincare.profiles.kernel.kriging import KrigingProfile
 
 
@@ -82,7 +81,10 @@ def balanced(runs: Runs) -> Runs:
 def linear_rank(runs: Runs, share: float) -> int:
     """The least number of linear features that leave at most this share of E‖∇u‖²."""
     runs = balanced(runs)
-    eigenvalues, _ = active_subspace(runs.gradients, runs.weights)
+    rows = (runs.gradients * np.sqrt(runs.weights)[:, None, None]).reshape(-1, runs.dimension)
+    # The smaller Gram matrix has the same nonzero eigenvalues.
+    gram = rows @ rows.T if len(rows) < runs.dimension else rows.T @ rows
+    eigenvalues = np.maximum(np.linalg.eigvalsh(gram)[::-1], 0.0)
     losses = np.append(np.cumsum(eigenvalues[:0:-1])[::-1], 0.0)
     return 1 + int(np.argmax(losses <= share * eigenvalues.sum()))
 

@@ -74,11 +74,11 @@ class Search:
     def settled_model(self) -> Model | None:
         """The model, if the settings leave nothing to choose."""
         runs = self._merged[0]
+        if self.settings.profile is None:
+            return None
         families = plan_families(self.settings, runs, self.context.input_names)
         methods = [method for family in families for method in family.methods]
-        if len(methods) != 1 or self.settings.profile is None:
-            return None
-        return methods[0].fit(Training(runs, self.context))
+        return methods[0].fit(Training(runs, self.context)) if len(methods) == 1 else None
 
     def run(self, progress: Progress, settled: Model | None = None) -> Validated:
         """Choose a model, unless it is `settled`, and validate it."""

@@ -57,7 +57,7 @@ def test_a_released_file_offers_what_it_did(path):
             assert found[name] == value
         else:
             np.testing.assert_allclose(found[name], value, rtol=1e-6, atol=1e-13, err_msg=name)
-    assert result._reduction.features.description in str(result)
+    assert result._reduction.features.description in " ".join(str(result).split())
 
 
 @each_file
