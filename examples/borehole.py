@@ -62,7 +62,7 @@ print(f"P(flow > 190) = {failure_probability(metamodel):.3e} on the metamodel")
 print(f"P(flow > 190) = {failure_probability(borehole.model):.3e} on the model itself")
 
 # %%
-# The runs against the leading feature, beside the indices.
+# The profile with the runs, beside the indices.
 picture = ot.GridLayout(1, 2)
 picture.setGraph(0, 0, result.drawProfile().getGraph(0, 0))
 picture.setGraph(0, 1, sensitivity.drawSobolIndices())
