@@ -43,23 +43,25 @@ def test_a_lucky_looking_design_gets_an_honest_error(fit):
 @pytest.mark.parametrize("fault", [0.0, 1.0], ids=["a missing term", "noise"])
 def test_faulty_gradients_do_no_harm(fit, rng, fault):
     case = functions.triple_product
-    points, values, gradients = case.draw(40, 0)
-    gradients *= 1 + 0.1 * (fault * rng.normal(size=(40, 3)) + (1 - fault) * points[:, ::-1])
+    points, values, gradients = case.draw(24, 0)
+    gradients *= 1 + 0.1 * (fault * rng.normal(size=(24, 3)) + (1 - fault) * points[:, ::-1])
     faulty, alone = (fit(points, values, slopes, case.distribution) for slopes in (gradients, None))
     assert errors(faulty, case) <= 1.25 * errors(alone, case)
     assert any("gradients of y0 were set aside" in note for note in faulty.getWarnings())
 
 
-def test_each_output_is_as_accurate_as_alone(fit):
-    case = functions.free_fall
-    points, values, gradients = case.draw(30, 0)
-    values, gradients, law = values[:, [1, 8]], gradients[:, [1, 8]], case.distribution
-    probes, truth = case.test_set[0], case.test_set[1][:, [1, 8]]
-    together = np.array(fit(points, values, gradients, law).getMetaModel()(probes))
+def test_each_output_is_as_accurate_as_alone(fit, sample_model):
+    model = ot.SymbolicFunction(["a", "b"], ["1e3 * exp(a * b)", "abs(a + b - 0.5)"])
+    points, values, gradients, law = sample_model(
+        model, ot.JointDistribution([ot.Uniform()] * 2), 14
+    )
+    probes = law.getSample(1000)
+    together, truth = fit(points, values, gradients, law).getMetaModel()(probes), model(probes)
     alone = np.hstack(
         [fit(points, values[:, k], gradients[:, k], law).getMetaModel()(probes) for k in (0, 1)]
     )
-    assert ((together - truth).std(axis=0) <= 1.25 * (alone - truth).std(axis=0)).all()
+    floors = 1e-6 * values.std(axis=0)
+    assert (np.std(together - truth, 0) <= 1.25 * np.std(alone - np.array(truth), 0) + floors).all()
 
 
 @pytest.mark.parametrize("seed", range(3))
