@@ -33,12 +33,15 @@ class Weights:
         The fold of each held-out run.
     own : (r,)
     probes : (P,)
+    trusts_probes
+        False where the held-out runs are a better picture of the law than the probes.
     """
 
     held_out: Array
     folds: Indices
     own: Array
     probes: Array
+    trusts_probes: bool
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,8 @@ class Evidence:
             changes[name] = guarded_variances(shares, getattr(self, name), getattr(cautious, name))
         return replace(self, **changes)
 
-    def held_out_error(self) -> Array:
-        return np.sqrt(self.weights.held_out @ self.errors**2)
+    def held_out_error(self, rows: Rows = _ALL) -> Array:
+        return np.sqrt(np.average(self.errors[rows] ** 2, 0, self.weights.held_out[rows]))
 
     def own_error(self) -> Array:
         return np.sqrt(self.weights.own @ self.residuals**2)
@@ -149,6 +152,7 @@ class Evidence:
         Held-out errors that are larger raise it, as far as they rest on more than a few runs.
         """
         error = (self.posterior_error() + self.jackknife_error(self.shrinkage())) / 2
+        error = error if self.weights.trusts_probes else self.held_out_error()
         error = np.maximum(error, self.own_error())
         terms = self.weights.held_out[:, None] * self.errors**2 + LEAST_VARIANCE
         count = terms.sum(axis=0) ** 2 / (terms**2).sum(axis=0)
@@ -161,6 +165,8 @@ class Evidence:
         A fit that has learnt its runs by heart loses its variance, but not its distance from the
         nearest fold. Folds that all guess alike show no scatter, though the variance does.
         """
+        if not self.weights.trusts_probes:
+            return np.tile(self.held_out_error(rows) + LEAST_VARIANCE**0.5, (2, 1))
         gaps = np.sqrt(self.weights.probes @ (self.fold_predictions - self.predictions) ** 2)
         posterior = self.posterior_error(rows) + LEAST_VARIANCE**0.5
         return np.maximum(posterior, [gaps.min(axis=0), self.jackknife_error()])

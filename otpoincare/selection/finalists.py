@@ -12,7 +12,7 @@ from otpoincare.models.training import Training
 from otpoincare.selection.cross_validation import LEAST_VARIANCE, check_finite, failure
 from otpoincare.selection.elimination import Elimination, Progress
 from otpoincare.selection.evidence import Evidence, Weights
-from otpoincare.selection.probes import disputed_sample
+from otpoincare.selection.probes import Probes, disputed_sample
 
 #: After a stop, the best method is still fitted to all the runs if they are no more than this.
 _QUICK_RUNS = 200
@@ -31,7 +31,7 @@ class Finalist:
 def find_finalists(
     elimination: Elimination,
     training: Training,
-    probes: Array,
+    probes: Probes,
     shares: Array,
     progress: Progress,
     settled: Model | None,
@@ -71,21 +71,24 @@ def _final_models(elimination: Elimination, training: Training) -> dict[Method, 
 
 
 def _examine(
-    models: dict[Method, Model], elimination: Elimination, probes: Array, shares: Array
+    models: dict[Method, Model], elimination: Elimination, probes: Probes, shares: Array
 ) -> tuple[list[Finalist], Indices]:
     runs, deviations, folds = (
         elimination.folds.runs,
         elimination.deviations,
         elimination.common_folds(),
     )
+    points = probes.of_models
     rivals = [*models.values(), *(elimination.fits[method][folds[0]].model for method in models)]
     chosen, probe_shares = disputed_sample(
-        np.array([m.values(probes) for m in rivals]) / deviations
+        np.array([m.values(points) for m in rivals]) / deviations
     )
-    probes, own = probes[chosen], slice(None, None, 1 + len(runs) // _OWN_RUNS)
+    points, own = points[chosen], slice(None, None, 1 + len(runs) // _OWN_RUNS)
     parts = [elimination.folds.rows(fold) for fold in folds]
     rows, labels = np.concatenate(parts), np.repeat(folds, [len(part) for part in parts])
-    weights = Weights(_unit(shares[rows]), labels, _unit(shares[own]), probe_shares)
+    weights = Weights(
+        _unit(shares[rows]), labels, _unit(shares[own]), probe_shares, probes.are_trusted
+    )
     finalists = []
     for method, model in models.items():
         fits = [elimination.fits[method][fold] for fold in folds]
@@ -95,9 +98,9 @@ def _examine(
                 np.concatenate([fit.variances for fit in fits]),
                 np.concatenate([fit.losses for fit in fits]),
                 (model.values(runs.points[own]) - runs.values[own]) / deviations,
-                model.values(probes) / deviations,
-                model.variances(probes) / deviations**2 + LEAST_VARIANCE,
-                np.array([fit.model.values(probes) for fit in fits]) / deviations,
+                model.values(points) / deviations,
+                model.variances(points) / deviations**2 + LEAST_VARIANCE,
+                np.array([fit.model.values(points) for fit in fits]) / deviations,
                 weights,
             )
             check_finite(evidence.expected_error(), evidence.posterior_error())

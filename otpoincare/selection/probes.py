@@ -15,6 +15,8 @@ _MOST_PROBES, _MOST_NUMBERS, _FEWEST_PROBES = 20_000, 2_000_000, 1_500
 #: most extreme, and at a share of the other probes.
 _DISPUTED, _EXTREME, _ORDINARY = 300, 50, 1_000
 _SMOOTHED_RUNS = 2_000
+#: So many runs show their own law better than a density estimate does.
+_ENOUGH_RUNS = 100
 #: A fixed seed makes the probes a quadrature rule, and an unusual one keeps them off users' runs.
 _SEED = 48_271
 
@@ -23,11 +25,13 @@ class Probes(NamedTuple):
     """Standard points on which a design is tested, and those on which models are.
 
     They only differ without a stated law: the first then follow the inferred marginals, and the
-    second the runs.
+    second the runs. Runs often lie on curved sets that probes fall off, so without a stated law
+    the probes are only trusted while the runs are few.
     """
 
     of_design: Array
     of_models: Array
+    are_trusted: bool
 
 
 def draw_probes(
@@ -38,7 +42,7 @@ def draw_probes(
     with seeded(_SEED):
         drawn = coordinates.values(np.array(distribution.getSample(int(count))))
     if is_given:
-        return Probes(drawn, drawn)
+        return Probes(drawn, drawn, True)
     generator = np.random.default_rng(_SEED)
     resampled = points[generator.integers(len(points), size=len(drawn))]
     smoothed = np.clip(_smoothed(points, resampled, generator), drawn.min(0), drawn.max(0))
@@ -46,7 +50,8 @@ def draw_probes(
     sample = np.unique(resampled[:_SMOOTHED_RUNS], axis=0)
     levels = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
     is_switch = (2 * levels <= len(sample)) & (2 * levels.max() > len(sample))
-    return Probes(np.where(is_switch, resampled, drawn), np.where(is_switch, resampled, smoothed))
+    drawn, smoothed = (np.where(is_switch, resampled, probes) for probes in (drawn, smoothed))
+    return Probes(drawn, smoothed, len(points) < _ENOUGH_RUNS)
 
 
 def _smoothed(points: Array, resampled: Array, generator: np.random.Generator) -> Array:

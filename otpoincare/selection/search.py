@@ -30,7 +30,7 @@ from otpoincare.selection.elimination import (
 from otpoincare.selection.filling import design_notes, sceptical_uncertainty
 from otpoincare.selection.finalists import Finalist, find_finalists
 from otpoincare.selection.outcome import Outcome
-from otpoincare.selection.probes import draw_probes
+from otpoincare.selection.probes import Probes, draw_probes
 from otpoincare.selection.validation import Validation
 
 _LEAST_RUNS = 3
@@ -84,17 +84,19 @@ class Search:
         """Choose a model, unless it is `settled`, and validate it."""
         runs, context = self._merged[0], self.context
         is_given = self.is_distribution_given
-        law, probes = draw_probes(runs.points, self.distribution, is_given, context.coordinates)
+        probes = draw_probes(runs.points, self.distribution, is_given, context.coordinates)
         shares, notes = runs.weights, []
         if self.shares is None:
-            notes = design_notes(runs.points, law, context.input_names, is_given)
+            notes = design_notes(runs.points, probes.of_design, context.input_names, is_given)
         else:
             shares = np.bincount(self._merged[1], self.shares).astype(float)
         selection = _Selection(self.settings, context, probes, shares, fills_law=not notes)
         with np.errstate(all="ignore"):
             outcome = selection.best(runs, progress, settled)
         if notes:
-            outcome = outcome.widened(sceptical_uncertainty(runs, law), probes)
+            outcome = outcome.widened(
+                sceptical_uncertainty(runs, probes.of_design), probes.of_models
+            )
         if runs.has_gradient.any() and not outcome.uses_gradients.all():
             names = listing(list(compress(self.output_names, ~outcome.uses_gradients)))
             notes.append(
@@ -127,7 +129,7 @@ class _Selection:
 
     settings: Settings
     context: Context
-    probes: Array
+    probes: Probes
     shares: Array
     fills_law: bool
 
@@ -193,7 +195,7 @@ class _Selection:
         )
         small = [finalist for finalist in finalists if finalist.dimension <= FEW_FEATURES]
         cautious = next((one for one in finalists if one.method == elimination.cautious), None)
-        if self._may_combine and cautious:
+        if self._may_combine and cautious and self.probes.are_trusted:
             finalists = [
                 combination.guarded(f, cautious, elimination.deviations) for f in finalists
             ]

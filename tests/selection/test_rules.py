@@ -12,7 +12,7 @@ from otpoincare.core.profile import FittedProfile
 from otpoincare.core.uncertainty import ProfileUncertainty
 from otpoincare.features.space import Features
 from otpoincare.models.model import Method, Model
-from otpoincare.selection import candidates
+from otpoincare.selection import candidates, probes
 from otpoincare.selection.calibration import Calibration
 from otpoincare.selection.candidates import Row
 from otpoincare.selection.elimination import is_behind
@@ -84,9 +84,9 @@ def row(name, error, *dimensions, is_cautious=False, **options):
 
 @pytest.fixture
 def select(fit, monkeypatch):
-    def run(*rows, values=POINTS[:, 0]):
+    def run(*rows, values=POINTS[:, 0], law=LAW):
         monkeypatch.setattr(candidates, "TABLE", rows)
-        return fit(POINTS, values, None, LAW, CheckValues=False)
+        return fit(POINTS, values, None, law, CheckValues=False)
 
     return run
 
@@ -145,6 +145,16 @@ def test_a_runaway_that_no_run_shows_loses(select):
     assert POINTS[:, 0].max() < 2.8
     result = select(row("sharp", 1e-4, runaway=10.0), row("sane", 1.5e-4, frequency=50.0))
     assert listed(result, "weight")["sane"] == 1
+
+
+@pytest.mark.parametrize(("enough", "winner"), [(SIZE + 1, "sane"), (SIZE, "sharp")])
+def test_without_a_law_enough_runs_outweigh_the_probes(select, monkeypatch, enough, winner):
+    monkeypatch.setattr(probes, "_ENOUGH_RUNS", enough)
+    rows = row("sharp", 1e-4, runaway=10.0), row("sane", 1.5e-4, frequency=50.0)
+    # The inferred law is normal, with the moments of the runs.
+    result = select(*rows, values=stats.zscore(POINTS[:, 0]), law=None)
+    assert listed(result, "weight")[winner] == 1
+    assert result.getRelativeError()[0] < 3e-4
 
 
 def test_a_sharp_model_falls_back_where_it_runs_away(select):
