@@ -36,3 +36,8 @@ def by_chunks(
     with one_blas_thread():
         parts = [function(points[rows]) for rows in chunks(len(points), width, budget)]
     return np.concatenate(parts)
+
+
+def count_levels(points: Array) -> Indices:
+    """How many distinct values each column of the points (n, d) takes."""
+    return 1 + np.count_nonzero(np.diff(np.sort(points, axis=0), axis=0), axis=0)

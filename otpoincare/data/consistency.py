@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from otpoincare.core.arrays import Array, Indices, Mask
+from otpoincare.core.arrays import Array, Indices, Mask, count_levels
 from otpoincare.core.runs import Runs
 from otpoincare.data.pairs import Pairs
 
@@ -126,8 +126,7 @@ def _scale_corrections(
 ) -> Iterator[_Correction]:
     """One factor for all columns, then one for each, then one for the likeliest column alone."""
     gradients, dimension = runs.gradients[:, output], runs.dimension
-    ordered = np.sort(runs.points[pairs.first], axis=0)
-    is_resolved = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0) >= _LEAST_LEVELS
+    is_resolved = count_levels(runs.points[pairs.first]) >= _LEAST_LEVELS
     if not is_resolved.any():
         return
     columns = np.arange(dimension)[:, None]

@@ -11,7 +11,7 @@ import numpy as np
 import openturns as ot
 from scipy.special import ndtr, ndtri
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, count_levels
 from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.maps import AffineMap, SmoothMap
 from otpoincare.core.runs import Runs
@@ -153,7 +153,7 @@ def _grid_limits(points: Array) -> Indices:
     """An input that keeps to s levels gets degree s − 1: held-out runs cannot see between them."""
     # A stride could fall in step with the grid.
     sample = points[np.random.default_rng(0).permutation(len(points))[:2_000]]
-    levels = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
+    levels = count_levels(sample)
     distinct = len(sample) if levels.max() == len(sample) else len(np.unique(sample, axis=0))
     return np.where(2 * levels <= distinct, np.maximum(levels - 1, 1), MAX_DEGREE)
 

@@ -61,10 +61,10 @@ def choose(finalists: list[Finalist], may_blend: bool, rows: Rows = slice(None))
     return np.eye(len(finalists))[smallest]
 
 
-def combined_evidence(finalists: list[Finalist], may_blend: bool) -> Evidence:
-    """That of the chosen combination, with each fold predicted by the other folds' choice."""
+def combined_evidence(finalists: list[Finalist], weights: Array, may_blend: bool) -> Evidence:
+    """That of the blend with these weights, with each fold predicted by the other folds' choice."""
     parts = [finalist.evidence for finalist in finalists]
-    evidence, folds = Evidence.blend(parts, choose(finalists, may_blend)), parts[0].weights.folds
+    evidence, folds = Evidence.blend(parts, weights), parts[0].weights.folds
     errors, variances = evidence.errors.copy(), evidence.variances.copy()
     for fold in np.unique(folds) if np.ptp(folds) else ():
         rows = folds == fold

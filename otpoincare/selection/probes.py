@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, count_levels
 from otpoincare.core.seeding import seeded
 from otpoincare.laws.coordinates import StandardCoordinates
 
@@ -48,7 +48,7 @@ def draw_probes(
     smoothed = np.clip(_smoothed(points, resampled, generator), drawn.min(0), drawn.max(0))
     # Inputs that keep to a few levels are switches, unless they all do: that is a grid.
     sample = np.unique(resampled[:_SMOOTHED_RUNS], axis=0)
-    levels = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
+    levels = count_levels(sample)
     is_switch = (2 * levels <= len(sample)) & (2 * levels.max() > len(sample))
     drawn, smoothed = (np.where(is_switch, resampled, probes) for probes in (drawn, smoothed))
     return Probes(drawn, smoothed, len(points) < _ENOUGH_RUNS)

@@ -214,11 +214,11 @@ def _combined(
     finalists: list[Finalist], may_blend: bool, rows: Indices, elimination: Elimination
 ) -> Outcome:
     runs, weights = elimination.folds.runs, combination.choose(finalists, may_blend)
+    evidence = combination.combined_evidence(finalists, weights, may_blend)
     members = [finalists[index] for index in np.flatnonzero(weights)]
     weights = weights[weights > 0]
     model = blend_models([member.model for member in members], weights, runs.dimension)
     shares = dict(zip([member.method for member in members], weights.tolist(), strict=True))
-    evidence = combination.combined_evidence(finalists, may_blend)
     return Outcome.assess(model, evidence, rows, runs, elimination.candidates(shares))
 
 
