@@ -106,7 +106,7 @@ def test_a_new_candidate_is_a_method_and_one_row(select):
 
 
 def test_the_reported_error_is_the_true_one(select):
-    assert select(row("only", 0.05)).getRelativeError()[0] == pytest.approx(0.05, rel=0.5)
+    assert select(row("only", 0.05)).getRelativeError()[0] == pytest.approx(0.05, rel=0.3)
 
 
 def test_only_close_candidates_meet_every_fold(select):
@@ -167,8 +167,8 @@ def test_the_best_small_model_is_kept_however_far_behind(select):
     result = select(row("large", 1e-4, 5), row("small", 0.1, 2), row("smaller", 0.3))
     reduced = result.getReducedResult()
     assert (result.getFeatureDimension(), reduced.getFeatureDimension()) == (5, 2)
-    assert reduced.getRelativeError()[0] == pytest.approx(0.1, rel=0.5)
-    assert result.getReducedResult(1).getRelativeError()[0] == pytest.approx(0.3, rel=0.5)
+    assert reduced.getRelativeError()[0] == pytest.approx(0.1, rel=0.3)
+    assert result.getReducedResult(1).getRelativeError()[0] == pytest.approx(0.3, rel=0.3)
 
 
 def test_a_final_model_that_loses_its_variance_keeps_its_intervals(select):
