@@ -55,7 +55,7 @@ def standard_runs(design: Design, coordinates: StandardCoordinates) -> Runs:
     points, values, gradients = design
     size = len(points)
     weights = np.full(size, 1 / size)
-    runs = Runs(points, values[:, None], gradients[:, None], np.ones(size, bool), weights)
+    runs = Runs.build(points, values[:, None], gradients[:, None], weights)
     return coordinates.standardise(runs)
 
 

@@ -31,7 +31,7 @@ def _fit(case: FunctionCase, points: Array, weights: Array | None = None) -> Gui
     coordinates = standard_coordinates(case.distribution, points)
     values, gradients = case.function(points)[:, None], case.gradient(points)[:, None]
     weights = np.ones(size) if weights is None else weights / weights.mean()
-    runs = coordinates.standardise(Runs(points, values, gradients, np.ones(size, bool), weights))
+    runs = coordinates.standardise(Runs.build(points, values, gradients, weights))
     context = Context(coordinates, tuple(f"x{index}" for index in range(dimension)), seed=0)
     recipe = Recipe(otp.AdaptivePolynomialFeatures(), "Joint", dimension=case.feature_dimension)
     model = recipe.fit(Training(runs, context))

@@ -74,7 +74,7 @@ def coverage(designs: int) -> None:
     points = np.array(BOREHOLE.distribution.getSample(100_000))
     values, gradients = BOREHOLE.function(points), BOREHOLE.gradient(points)
     weights = np.ones(len(points))
-    runs = Runs(points, values[:, None], gradients[:, None], weights > 0, weights)
+    runs = Runs.build(points, values[:, None], gradients[:, None], weights)
     factors = derivatives.poincare_factors(BOREHOLE.distribution, points)
     dgsm = np.mean(gradients**2, axis=0)
     bounds = np.mean(factors * gradients**2, axis=0) / values.var()

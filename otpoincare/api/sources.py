@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
-import numpy as np
 import openturns as ot
 
 from otpoincare.api.arguments import check_type
@@ -55,8 +54,7 @@ class StoredRuns:
 
     def finished(self) -> tuple[Array, Array, Array]:
         runs = self._campaign.runs
-        gradients = np.where(runs.has_gradient[:, None, None], runs.gradients, np.nan)
-        return runs.points, runs.values, gradients
+        return runs.points, runs.values, runs.marked_gradients
 
 
 class ModelRuns:

@@ -11,7 +11,7 @@ from otpoincare.core.runs import Runs
 
 def merged(runs: Runs) -> tuple[Runs, Indices]:
     """Sorted runs where identical ones are a single heavier one, and where each given run went."""
-    rows, places = find_repeats(runs.points, runs.values, runs.gradients)
+    rows, places = find_repeats(runs.points, runs.values, runs.gradients, runs.is_known)
     weights = np.bincount(places, runs.weights)
     return replace(runs.take(rows), weights=weights / weights.mean()), places
 

@@ -21,8 +21,9 @@ class Runs(Record):
     values : (n, q)
         Zero where only features are sought.
     gradients : (n, q, d)
-        Zero on the runs that have none.
-    has_gradient : (n,)
+        Zero where a derivative is not known.
+    is_known : (n, q, d)
+        Which derivatives are known. It may be (n, 1, 1) if each run has all of them or none.
     weights : (n,)
         Positive. Only their ratios matter.
     """
@@ -30,8 +31,15 @@ class Runs(Record):
     points: Array
     values: Array
     gradients: Array
-    has_gradient: Mask
+    is_known: Mask
     weights: Array
+
+    @classmethod
+    def build(cls, points: Array, values: Array, gradients: Array, weights: Array) -> "Runs":
+        """From gradients that hold NaN where a derivative is not known."""
+        is_known = ~np.isnan(gradients)
+        gradients = gradients if is_known.all() else np.where(is_known, gradients, 0.0)
+        return Runs(points, values, gradients, _compact(is_known), weights)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -43,6 +51,27 @@ class Runs(Record):
     @property
     def output_dimension(self) -> int:
         return self.values.shape[1]
+
+    @property
+    def has_gradient(self) -> Mask:
+        """The runs (n,) with at least one known derivative."""
+        return np.asarray(self.is_known.any(axis=(1, 2)))
+
+    @property
+    def has_whole_gradient(self) -> Mask:
+        """The runs (n,) whose derivatives are all known."""
+        return np.asarray(self.is_known.all(axis=(1, 2)))
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether some run has only some of its derivatives."""
+        return bool((self.has_gradient != self.has_whole_gradient).any())
+
+    @property
+    def marked_gradients(self) -> Array:
+        """The gradients with NaN where a derivative is not known."""
+        is_known = self.is_known
+        return self.gradients if is_known.all() else np.where(is_known, self.gradients, np.nan)
 
     @property
     def gradient_weights(self) -> Array:
@@ -76,17 +105,28 @@ class Runs(Record):
         return is_copy
 
     def without_gradients(self, is_removed: Mask) -> Self:
-        if not is_removed.any():
+        """The runs that the mask (n,) marks keep their values alone."""
+        return self.without_derivatives(is_removed[:, None, None])
+
+    def without_derivatives(self, is_removed: Mask) -> Self:
+        """The mask is (n, q, d) or broadcasts to it: (d,) removes columns."""
+        if not (is_removed & self.is_known).any():
             return self
-        gradients = np.where(is_removed[:, None, None], 0.0, self.gradients)
-        return replace(self, gradients=gradients, has_gradient=self.has_gradient & ~is_removed)
+        is_known = np.broadcast_to(self.is_known & ~is_removed, self.gradients.shape)
+        gradients = np.where(is_known, self.gradients, 0.0)
+        return replace(self, gradients=gradients, is_known=_compact(is_known))
+
+    def of_output(self, output: int) -> Self:
+        is_known = np.broadcast_to(self.is_known, self.gradients.shape)[:, [output]]
+        values, gradients = self.values[:, [output]], self.gradients[:, [output]]
+        return replace(self, values=values, gradients=gradients, is_known=_compact(is_known))
 
     def take(self, rows: Indices | Mask | slice) -> Self:
         return type(self)(
             self.points[rows],
             self.values[rows],
             self.gradients[rows],
-            self.has_gradient[rows],
+            self.is_known[rows],
             self.weights[rows],
         )
 
@@ -118,6 +158,16 @@ class ReducedRuns:
 
     def __len__(self) -> int:
         return len(self.points)
+
+
+def whole_gradients(size: int) -> Mask:
+    """The `Runs.is_known` of runs that have all their derivatives."""
+    return np.ones((size, 1, 1), bool)
+
+
+def _compact(is_known: Mask) -> Mask:
+    first = is_known[:, :1, :1]
+    return (first if (is_known == first).all() else is_known).copy()
 
 
 def weighted_moments(values: Array, weights: Array) -> tuple[Array, Array]:

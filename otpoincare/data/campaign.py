@@ -7,6 +7,7 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array, Indices, Mask
+from otpoincare.core.categories import Category
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
 from otpoincare.data.consistency import clearly_best
@@ -31,6 +32,8 @@ class Campaign(Record):
         The user's rows that were dropped as failed.
     notes
         What was corrected or set aside in the runs, in plain sentences.
+    categories
+        The categorical inputs.
     """
 
     runs: Runs
@@ -39,6 +42,7 @@ class Campaign(Record):
     output_names: Names
     failed_rows: Indices
     notes: tuple[str, ...] = ()
+    categories: tuple[Category, ...] = ()
 
 
 def snapshot(data: Any) -> Table | None:
@@ -80,7 +84,8 @@ def read_campaign(
     else:
         readings = gradient_readings(slopes, input_names, output_names, order)
         has_gradient = _find_gradients(slopes)
-    runs = Runs(points, values, readings[0].gradients, has_gradient, _read_weights(weights, table))
+    is_known = has_gradient[:, None, None]
+    runs = Runs(points, values, readings[0].gradients, is_known, _read_weights(weights, table))
     failed_values, failed_gradients = _find_failures(runs)
     is_failed = failed_values | failed_gradients
     rows = np.flatnonzero((runs.weights > 0) & ~is_failed)

@@ -32,7 +32,7 @@ class DeferredRuns(Runs):
             _physical=physical,
             _coordinates=coordinates,
             values=physical.values,
-            has_gradient=physical.has_gradient,
+            is_known=physical.is_known,
             weights=physical.weights,
         )
         return runs

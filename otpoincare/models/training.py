@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from otpoincare.core.runs import Runs
+from otpoincare.core.runs import Runs, whole_gradients
 from otpoincare.features.linear import AllInputs
 from otpoincare.features.space import FeatureTask
 from otpoincare.laws.coordinates import StandardCoordinates
@@ -94,4 +94,4 @@ def _with_pilot_gradients(runs: Runs) -> Runs:
     pilot = KrigingProfile().fit(reduce_runs(AllInputs.identity(runs.dimension), runs))
     known = runs.has_gradient[:, None, None]
     gradients = np.where(known, runs.gradients, pilot.jacobians(runs.points))
-    return replace(runs, gradients=gradients, has_gradient=np.ones(len(runs), bool))
+    return replace(runs, gradients=gradients, is_known=whole_gradients(len(runs)))

@@ -143,9 +143,7 @@ class _Selection:
             return shared
         parts = []
         for output, stage in enumerate(stages[1:]):
-            alone = replace(
-                runs, values=runs.values[:, [output]], gradients=runs.gradients[:, [output]]
-            )
+            alone = runs.of_output(output)
             if not self.context.stop():
                 with suppress(NoCandidateLeft):
                     parts.append(self._with_or_without_gradients(alone, stage))

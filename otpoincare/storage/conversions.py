@@ -3,10 +3,8 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
 from otpoincare.profiles.kernel.kernels import Gaussian, InverseMultiquadric, Kernel, Matern
@@ -16,25 +14,12 @@ from otpoincare.storage.openturns_xml import read_study, write_study
 
 
 def split_runs(runs: Runs) -> dict[str, Any]:
-    gradients = runs.gradients
-    if not runs.has_gradient.all():
-        gradients = np.where(runs.has_gradient[:, None, None], gradients, np.nan)
     return {
         "points": runs.points,
         "values": runs.values,
-        "gradients": gradients,
+        "gradients": runs.marked_gradients,
         "weights": runs.weights,
     }
-
-
-def join_runs(points: Array, values: Array, gradients: Array, weights: Array) -> Runs:
-    is_unknown = np.isnan(gradients)
-    has_gradient = np.asarray(~is_unknown.all(axis=(1, 2)))
-    if is_unknown[has_gradient].any():
-        raise Refusal("holds runs with only some of their derivatives. Upgrade otpoincare.")
-    if not has_gradient.all():
-        gradients = np.where(is_unknown, 0.0, gradients)
-    return Runs(points, values, gradients, has_gradient, weights)
 
 
 def split_function(function: ot.Function) -> dict[str, Any]:

@@ -53,7 +53,6 @@ from otpoincare.storage.conversions import (
     METAMODEL_RESULT,
     join_extension,
     join_function,
-    join_runs,
     split_extension,
     split_function,
     split_runs,
@@ -136,8 +135,8 @@ KINDS = (
     Kind("features", Features, map=MAP, eigenvalues=reals("e"), description=TEXT),
     Kind("candidate", Candidate, description=TEXT, dimension=INTEGER, error=REAL, size=INTEGER,
          weight=REAL),
-    Kind("runs", Runs, split_runs, join_runs, **_RUNS),
-    Kind("runs", DeferredRuns, split_runs, join_runs, **_RUNS),
+    Kind("runs", Runs, split_runs, Runs.build, **_RUNS),
+    Kind("runs", DeferredRuns, split_runs, Runs.build, **_RUNS),
 
     # Maps. With the fields that give predictive variances, a map is a profile.
     Kind("affine", AffineMap, **_AFFINE),

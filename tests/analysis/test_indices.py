@@ -164,7 +164,7 @@ def test_tabulated_quantiles_match_the_exact_ones():
 
 def runs_at(points):
     size = len(points)
-    return Runs(points, points[:, :1], points[:, None], np.ones(size, bool), np.ones(size))
+    return Runs.build(points, points[:, :1], points[:, None], np.ones(size))
 
 
 def test_dependence_is_found_only_where_it_is(rng):

@@ -26,7 +26,7 @@ def linear_result(gradients, law=None, m=1, points=None):
 def test_draws_equal_the_plain_bootstrap(rng, size, dimension, tolerance):
     gradients = rng.normal(size=(size, dimension)) / np.arange(1, dimension + 1)
     weights = rng.uniform(1, 2, size)
-    runs = Runs(gradients, np.zeros((size, 1)), gradients[:, None], np.ones(size, bool), weights)
+    runs = Runs.build(gradients, np.zeros((size, 1)), gradients[:, None], weights)
     spectrum = bootstrap_spectrum(runs, 3, 7, None)
 
     def solve(rows):

@@ -50,7 +50,7 @@ def test_stiffness_equals_a_fine_quadrature(basis, differences):
 def test_kernel_subspace_equals_the_published_formula(basis, rng, differences, size):
     points, gradients = rng.normal(size=(size, 2)), rng.normal(size=(size, 2, 2))
     weights = rng.uniform(size=size)
-    runs = Runs(points, np.zeros((size, 2)), gradients, np.ones(size, bool), weights)
+    runs = Runs.build(points, np.zeros((size, 2)), gradients, weights)
     lifts = gradients @ np.linalg.pinv(differences(lambda t: basis.values(t).T, points))
     values, vectors = np.linalg.eigh(np.einsum("n,nqk,nql->kl", weights, lifts, lifts))
     found_values, found = leading_lifts(lifted_gradients(basis, runs), weights, 2)

@@ -18,7 +18,7 @@ LAW = ot.JointDistribution([ot.LogNormal(0, 0.3), ot.Uniform(2, 5), ot.Gumbel()]
 def physical():
     points = np.array(LAW.getSample(80))
     gradients = np.cos(points.sum(axis=1))[:, None] * points + np.sin(points)
-    return Runs(points, np.zeros((80, 1)), gradients[:, None], np.ones(80, bool), np.ones(80))
+    return Runs.build(points, np.zeros((80, 1)), gradients[:, None], np.ones(80))
 
 
 def test_parts_equal_those_of_the_converted_runs(physical):

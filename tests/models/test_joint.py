@@ -36,7 +36,7 @@ def posterior(request, rng):
     basis = PolynomialBasis(recurrences, hyperbolic_set(3, 2, 1.0)).take(np.r_[0:9, 2:7])
     terms = Terms(basis, np.repeat([0, 1], [9, 5]), rng.normal(size=14), rng.uniform(1, 2, 14))
     data = rng.normal(size=(15, 2)), rng.normal(size=(15, 2, 3))
-    runs = Runs(points, *data, np.ones(15, bool), np.ones(15))
+    runs = Runs.build(points, *data, np.ones(15))
     tabulation = Tabulation.build(basis, runs)
     precisions = Precisions(*rng.uniform(1, 2, (2, 15, 2)), rng.uniform(1, 2, 3))
     prior = ProfilePrior(np.ones(2), np.array([0.05, 0.02]), request.param)
@@ -84,7 +84,7 @@ def test_structured_system_equals_plain_gauss_newton(posterior, differences):
 
 def test_stationary_terms_add_up_to_the_squared_exponential_kernel():
     points = np.linspace(-2.5, 2.5, 9)[:, None]
-    runs = Runs(points, np.zeros((9, 1)), np.zeros((9, 1, 1)), np.ones(9, bool), np.ones(9))
+    runs = Runs.build(points, np.zeros((9, 1)), np.zeros((9, 1, 1)), np.ones(9))
     precisions = Precisions(np.full((9, 1), 1e12), np.ones((9, 1)), np.ones(1))
     features = FeatureValues(points, np.ones((9, 1, 1)))
     estimate = ProfilePrior(np.ones(1), np.array([0.3])).estimate(runs, features, precisions)

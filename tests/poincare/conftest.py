@@ -19,7 +19,7 @@ def problem(rng):
         basis = PolynomialBasis(recurrences, hyperbolic_set(4, 3, 1.0))
         gradients = rng.normal(size=(size, outputs, 4)) + 3 * points[:, None]
         weights = rng.dirichlet(np.full(size, 5.0))
-        runs = Runs(points, np.zeros((size, outputs)), gradients, np.ones(size, bool), weights)
+        runs = Runs.build(points, np.zeros((size, outputs)), gradients, weights)
         return basis, runs, basis.tabulate(points).jacobians(np.eye(len(basis)))
 
     return build

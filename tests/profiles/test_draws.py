@@ -44,7 +44,7 @@ def runs(outputs=1):
     values = np.column_stack([np.exp(a / 2 + b / 3) + 0.01 * np.sin(3 * c), 50 * np.sin(a) * b])
     first = [np.exp(a / 2 + b / 3) / 2, np.exp(a / 2 + b / 3) / 3, 0.03 * np.cos(3 * c)]
     gradients = np.array([first, [50 * np.cos(a) * b, 50 * np.sin(a), 0 * c]]).transpose(2, 0, 1)
-    return Runs(points, values[:, :outputs], gradients[:, :outputs], np.ones(25, bool), np.ones(25))
+    return Runs.build(points, values[:, :outputs], gradients[:, :outputs], np.ones(25))
 
 
 def process(kernel, length, use_slopes=True, noise=0.0):

@@ -264,8 +264,8 @@ def test_a_users_subclass_of_a_map_keeps_its_class(path):
 
 
 def test_unknown_derivatives_are_stored_as_nan(path):
-    gradients = np.array([[[1.0, 2.0]], [[0.0, 0.0]], [[0.0, 0.0]]])
-    runs = Runs(np.eye(3, 2), np.ones((3, 1)), gradients, np.array([True, False, True]), np.ones(3))
+    gradients = np.array([[[1.0, 2.0]], [[np.nan, np.nan]], [[0.0, 0.0]]])
+    runs = Runs.build(np.eye(3, 2), np.ones((3, 1)), gradients, np.ones(3))
     assert_equal(vars(round_trip(runs, path)), vars(runs))
 
     def forget_one(manifest, members):
@@ -277,8 +277,9 @@ def test_unknown_derivatives_are_stored_as_nan(path):
         members[name] = member.getvalue()
 
     rewrite(path, forget_one)
-    with pytest.raises(ValueError, match="only some of their derivatives"):
-        load(path, Parcel)
+    loaded = load(path, Parcel).content
+    assert_equal(loaded.is_known[:, 0], [[True, False], [False, False], [True, True]])
+    assert_equal(loaded.gradients[:, 0], [[1, 0], [0, 0], [0, 0]])
 
 
 def test_optional_fields_are_written_only_when_used(path):

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from otpoincare.core.maps import AffineMap, Composition, SideBySide, SmoothMap
-from otpoincare.core.runs import Runs, weighted_moments
+from otpoincare.core.runs import Runs, weighted_moments, whole_gradients
 from otpoincare.features.grouped.groups import Group, columns, subgroups
 from otpoincare.features.linear import AllInputs
 from otpoincare.features.space import Features, FeatureSpace, FeatureTask
@@ -127,7 +127,7 @@ def pooled(task: FeatureTask) -> FeatureTask:
     for root, family in zip(gradients, families, strict=True):
         triangle = np.linalg.qr(rows[family].reshape(-1, runs.dimension), mode="r")
         root[: len(triangle)] = triangle
-    values, known = np.zeros((len(points), rank)), np.ones(len(points), bool)
+    values, known = np.zeros((len(points), rank)), whole_gradients(len(points))
     return replace(task, runs=Runs(points, values, gradients, known, weights))
 
 
