@@ -1,5 +1,6 @@
 """The peers. Each takes a problem in standard coordinates and returns a predictor there."""
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ import numpy as np
 import openturns as ot
 import tensap
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV, KFold
 from smt.design_space import DesignSpace
@@ -117,8 +121,11 @@ def _ridge_errors(kernel: Array, values: Array, ridges: Array) -> Array:
 
 
 def openturns_kriging(problem: Problem) -> BatchFunction:
-    """Kriging of the values, with a Gaussian kernel and one length per input."""
-    points, values, _ = problem.design
+    return gaussian_kriging(*problem.design[:2])
+
+
+def gaussian_kriging(points: Array, values: Array) -> BatchFunction:
+    """OpenTURNS' kriging of the values, with a Gaussian kernel and one length per input."""
     dimension, mean, deviation = points.shape[1], values.mean(), values.std()
     # With normalisation, Cobyla stops at its first steps when the bounds are this wide.
     key = "GaussianProcessFitter-OptimizationNormalization"
@@ -142,9 +149,13 @@ def openturns_kriging(problem: Problem) -> BatchFunction:
 
 
 def openturns_chaos(problem: Problem) -> BatchFunction:
-    """LARS chaos of the values, at the degree with the least corrected leave-one-out error."""
     points, values, _ = problem.design
     marginals = [ot.Uniform(-1, 1) if uniform else ot.Normal() for uniform in problem.is_uniform]
+    return sparse_chaos(points, values, marginals)
+
+
+def sparse_chaos(points: Array, values: Array, marginals: list[ot.Distribution]) -> BatchFunction:
+    """LARS chaos of the values, at the degree with the least corrected leave-one-out error."""
     basis = ot.OrthogonalProductPolynomialFactory(marginals)
     selection = ot.LeastSquaresMetaModelSelectionFactory(ot.LARS(), ot.CorrectedLeaveOneOut())
     errors, metamodels = [], []
@@ -164,6 +175,19 @@ def openturns_chaos(problem: Problem) -> BatchFunction:
         metamodels.append(algorithm.getResult().getMetaModel())
     best = metamodels[np.argmin(errors)]
     return lambda points: np.ravel(best(points))
+
+
+def matern_process(points: Array, values: Array) -> BatchFunction:
+    """scikit-learn's Matérn 5/2 process with a nugget, one length per input and four starts."""
+    kernel = ConstantKernel(1.0, (1e-3, 1e7)) * Matern([2.0] * points.shape[1], (0.05, 1e3), nu=2.5)
+    process = GaussianProcessRegressor(
+        kernel + WhiteKernel(1e-6, (1e-12, 1.0)),
+        normalize_y=True,
+        n_restarts_optimizer=3,
+        random_state=0,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return process.fit(points, values).predict
 
 
 def smt_gekpls(problem: Problem) -> BatchFunction:

@@ -21,6 +21,14 @@ _GOOD_DESIGNS = (
     (designs.random, 50),
     (designs.sobol, 64),
 )
+#: A number after a name is the dimension of a function that has none of its own.
+_PUBLISHED = {
+    "tune": "CantileverBeam2D DampedOscillator Dette8D FourBranch Franke1 LimNonPoly McLainS2 "
+    "RSSpeedReducerShaft Webster2D Welch20D GenzCornerPeak:6 GenzOscillatory:5 SobolG:4",
+    "report": "Cheng2D DetteCurved DetteExp Flood Franke3 McLainS3 RSCircularPipeCrack "
+    "RSDampedOscillator Sulfur UndampedOscillator BratleyA:5 GenzContinuous:3 GenzGaussian:4 "
+    "SobolLevitan:6",
+}
 
 
 class Data(NamedTuple):
@@ -146,13 +154,16 @@ def _traps(smooth: Case, skewed: Case, curve: Case) -> Iterator[Trial]:
         yield Trial("no law", seed, "trap", skewed, designs.latin(25), (values_only, _without_law))
 
 
+@cache
+def published_cases(half: str) -> dict[str, FunctionCase]:
+    """The functions of ``uqtestfuns`` in one half."""
+    calls = (entry.split(":") for entry in _PUBLISHED[half].split())
+    return {name: published(name, *map(int, dimension)) for name, *dimension in calls}
+
+
 def _tuning() -> list[Trial]:
     known = GROUPS["standard"].cases | GROUPS["real"].cases | GROUPS["extra"].cases
-    names = "CantileverBeam2D DampedOscillator Dette8D FourBranch Franke1 LimNonPoly McLainS2"
-    cases = {name: published(name) for name in names.split()}
-    cases |= {name: published(name) for name in ("RSSpeedReducerShaft", "Webster2D", "Welch20D")}
-    sized = {"GenzCornerPeak": 6, "GenzOscillatory": 5, "SobolG": 4}
-    cases |= {name: published(name, dimension) for name, dimension in sized.items()}
+    cases = published_cases("tune")
     oscillator = functions.oscillator
     return [
         *_plain(known | cases | {"bowl": functions.bowl}, 2),
@@ -164,11 +175,7 @@ def _tuning() -> list[Trial]:
 
 
 def _reporting() -> list[Trial]:
-    names = "Cheng2D DetteCurved DetteExp Flood Franke3 McLainS3 RSCircularPipeCrack"
-    names += " RSDampedOscillator Sulfur UndampedOscillator"
-    cases = {name: published(name) for name in names.split()}
-    sized = {"BratleyA": 5, "GenzContinuous": 3, "GenzGaussian": 4, "SobolLevitan": 6}
-    cases |= {name: published(name, dimension) for name, dimension in sized.items()}
+    cases = published_cases("report")
     return [
         *_plain(GROUPS["held_out"].cases | cases, 4),
         *_bad_designs(functions.damped_wave, functions.reactor),
