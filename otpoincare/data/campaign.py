@@ -79,13 +79,11 @@ def read_campaign(
     values = results.cells
     output_names = results.columns or numbered_names("y", values.shape[1])
     if slopes is None:
-        readings = [Reading(np.zeros((*values.shape, dimension)), "values only")]
-        has_gradient = np.zeros(size, dtype=bool)
+        readings = [Reading(np.full((*values.shape, dimension), np.nan), "values only")]
     else:
         readings = gradient_readings(slopes, input_names, output_names, order)
-        has_gradient = _find_gradients(slopes)
-    is_known = has_gradient[:, None, None]
-    runs = Runs(points, values, readings[0].gradients, is_known, _read_weights(weights, table))
+        _check_some_known(slopes)
+    runs = Runs.build(points, values, readings[0].gradients, _read_weights(weights, table))
     failed_values, failed_gradients = _find_failures(runs)
     is_failed = failed_values | failed_gradients
     rows = np.flatnonzero((runs.weights > 0) & ~is_failed)
@@ -156,21 +154,19 @@ def _read_weights(data: Any, inputs: Table) -> Array:
     return weights
 
 
-def _find_gradients(table: Table) -> Mask:
-    has_gradient = ~np.isnan(table.cells).reshape(len(table.cells), -1).all(axis=1)
-    if not has_gradient.any():
+def _check_some_known(gradients: Table) -> None:
+    if np.isnan(gradients.cells).all():
         raise ValueError(
             "gradientSample holds only rows of NaN, the mark of a bad import. "
             "To fit on values only, pass gradientSample=None."
         )
-    return has_gradient
 
 
 def _find_failures(runs: Runs) -> tuple[Mask, Mask]:
     """The runs whose values failed, and the others whose gradients did."""
     is_used = runs.weights > 0
     has_values = np.isfinite(runs.values).all(axis=1)
-    is_broken = runs.has_gradient & ~np.isfinite(runs.gradients).all(axis=(1, 2))
+    is_broken = np.isinf(runs.gradients).any(axis=(1, 2))
     return is_used & ~has_values, is_used & has_values & is_broken
 
 
@@ -188,8 +184,11 @@ def _describe_failures(values: Mask, gradients: Mask) -> str:
 
 def _choose_reading(runs: Runs, readings: list[Reading], rows: Indices) -> Runs:
     """The given rows of the runs, with the reading of the gradients that agrees with the values."""
-    candidates = [_keep(replace(runs, gradients=reading.gradients), rows) for reading in readings]
-    if all(np.array_equal(other.gradients, candidates[0].gradients) for other in candidates[1:]):
+    kept = rows if len(rows) < len(runs) else slice(None)
+    points, values, weights = runs.points[kept], runs.values[kept], runs.weights[kept]
+    gradients = [np.ascontiguousarray(reading.gradients[kept]) for reading in readings]
+    candidates = [Runs.build(points, values, each, weights) for each in gradients]
+    if all(np.array_equal(other, gradients[0], equal_nan=True) for other in gradients[1:]):
         return candidates[0]
     best = clearly_best(candidates)
     if best is None:
@@ -199,12 +198,3 @@ def _choose_reading(runs: Runs, readings: list[Reading], rows: Indices) -> Runs:
             "its columns named or with inputSample in the order of the distribution."
         )
     return best
-
-
-def _keep(runs: Runs, rows: Indices) -> Runs:
-    if len(rows) < len(runs):
-        runs = runs.take(rows)
-    gradients = runs.gradients
-    if not runs.has_gradient.all():
-        gradients = np.where(runs.has_gradient[:, None, None], gradients, 0.0)
-    return replace(runs, gradients=np.ascontiguousarray(gradients))
