@@ -82,9 +82,9 @@ def true_error():
 def model_gradients():
     """The gradients (n, q, d) that running a model on these points gives."""
 
-    def gradients(model, distribution, points):
+    def gradients(model, distribution, points, source="Auto"):
         runner = ModelRunner(model, distribution)
-        runner.run(points)
+        runner.run(points, gradient_source=source)
         return runner.finished()[2]
 
     return gradients

@@ -16,6 +16,7 @@ from otpoincare.api.sources import ModelRuns, Path, StoredRuns
 from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.campaign import Campaign, read_campaign
+from otpoincare.design.runner import GRADIENT_SOURCES
 from otpoincare.profiles.kernel.kriging import KrigingProfile
 from otpoincare.profiles.openturns_profile import OpenTURNSProfile
 from otpoincare.selection.screening.screen import Screening
@@ -82,7 +83,7 @@ class PoincareAlgorithm(Configurable):
         Parameters
         ----------
         model : ot.Function
-            Without an exact gradient, it is differenced with steps scaled to each input.
+            Without a gradient of its own, it is run on values alone: see `setGradientSource`.
         distribution : ot.Distribution
         size : int
             The number of runs.
@@ -96,6 +97,7 @@ class PoincareAlgorithm(Configurable):
         self._source = source
         self._checks_gradients = True
         self._checks_values = True
+        self._gradient_source = "Auto"
         self._checkpoint: Path | None = None
         self._result: PoincareResult | None = None
 
@@ -131,6 +133,32 @@ class PoincareAlgorithm(Configurable):
         """Return whether wild values are looked for."""
         return self._checks_values
 
+    def setGradientSource(self, name: str) -> None:
+        """Set where the gradients of the model come from.
+
+        Parameters
+        ----------
+        name : str
+            ``"Auto"``, the default, takes the model's own gradient if it has one, and otherwise
+            values alone. ``"Differences"`` takes finite differences, at the cost of more calls.
+            ``"None"`` takes values alone.
+        """
+        if name not in GRADIENT_SOURCES:
+            raise ValueError(
+                f"The gradient source must be one of {', '.join(map(repr, GRADIENT_SOURCES))}; "
+                f"got {name!r}."
+            )
+        if name != "Auto" and isinstance(self._source, StoredRuns):
+            raise ValueError(
+                "A gradient source says how to run a model, so it needs an algorithm FromModel. "
+                "To fit stored runs on values alone, pass gradientSample=None."
+            )
+        self._gradient_source = name
+
+    def getGradientSource(self) -> str:
+        """Return where the gradients of the model come from."""
+        return self._gradient_source
+
     def setCheckpointPath(self, path: Path | None) -> None:
         """Write each model run to this file as it finishes, and resume from it."""
         if path is not None and isinstance(self._source, StoredRuns):
@@ -150,7 +178,7 @@ class PoincareAlgorithm(Configurable):
         return labelled_sample(self._source.finished()[1], self._source.output_names)
 
     def getGradientSample(self) -> ot.Sample:
-        """Return the gradients of the runs finished so far, (n, q*d)."""
+        """Return the gradients of the runs finished so far, (n, q*d), with NaN where unknown."""
         source = self._source
         names = [f"d{output}/d{x}" for output in source.output_names for x in source.input_names]
         return labelled_sample(source.finished()[2].reshape(-1, len(names)), names)
@@ -177,6 +205,7 @@ class PoincareAlgorithm(Configurable):
             points = self._source.points
             read_campaign(points, points[:, 0], None, None, weights=self._weights)
         self._source.complete(
+            gradient_source=self._gradient_source,
             executor=self._executor,
             checkpoint=self._checkpoint,
             stop=monitor.should_stop,

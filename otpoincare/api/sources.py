@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
+import numpy as np
 import openturns as ot
 
 from otpoincare.api.arguments import check_type
@@ -77,6 +78,7 @@ class ModelRuns:
     def complete(
         self,
         *,
+        gradient_source: str,
         executor: Executor | None,
         checkpoint: Path | None,
         stop: Callable[[], bool],
@@ -85,6 +87,7 @@ class ModelRuns:
         """Evaluate the points that are still missing."""
         self._runner.run(
             self.points,
+            gradient_source=gradient_source,
             executor=executor,
             checkpoint=checkpoint,
             stop=stop,
@@ -102,8 +105,8 @@ class ModelRuns:
         if weights is not None and len(points) < len(self.points):
             weights = weights.cells[self.finished_rows()]
         # Flat gradients have one reading, even with as many outputs as inputs.
-        flat = gradients.reshape(len(points), -1)
-        tables = Table(points, self.input_names), Table(values, self.output_names), Table(flat)
+        flat = None if np.isnan(gradients).all() else Table(gradients.reshape(len(points), -1))
+        tables = Table(points, self.input_names), Table(values, self.output_names), flat
         return read_campaign(*tables, self.distribution, weights=weights, drop_failed=drop_failed)
 
     def finished(self) -> tuple[Array, Array, Array]:

@@ -21,21 +21,17 @@ from otpoincare.design.differences import Stencil, plan_stencils
 
 logger = logging.getLogger(__name__)
 
+GRADIENT_SOURCES = ("Auto", "Differences", "None")
+
 
 class _Job(NamedTuple):
-    """What is left to do for one row. Without a stencil, the model gives the gradient."""
+    """What is left to do for one row."""
 
     row: int
     point: Array
-    value: Array | None
-    stencil: Stencil | None
-
-
-class _Report(NamedTuple):
-    """What a job gave, and the error that cut it short after its value was paid for."""
-
-    outcome: Outcome
-    failure: RuntimeError | None = None
+    has_gradient: bool
+    value: Array | None = None
+    stencil: Stencil | None = None
 
 
 class ModelRunner:
@@ -51,11 +47,13 @@ class ModelRunner:
                 f"got {distribution.getDimension()}."
             )
         self._ledger = Ledger(self._shape[1], self._shape[0])
+        self._uses_gradients = True
 
     def run(
         self,
         points: ArrayLike,
         *,
+        gradient_source: str = "Auto",
         executor: Executor | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         stop: Callable[[], bool] | None = None,
@@ -75,23 +73,28 @@ class ModelRunner:
             has_stopped = has_stopped or bool(stop and stop())
             return has_stopped
 
-        # The second round takes differences where the model's own gradient raised in the first.
-        for _ in range(2):
-            if not has_stopped:
-                self._work(len(points), executor, should_stop, progress)
+        self._uses_gradients = gradient_source != "None"
+        is_own = gradient_source == "Auto" and has_own_gradient(self._model, points[0])
+        self._work(len(points), "Own" if is_own else "None", executor, should_stop, progress)
+        if gradient_source == "Differences" and not should_stop():
+            self._work(len(points), gradient_source, executor, should_stop, progress)
 
     def finished_rows(self) -> list[int]:
         """The rows of the runs finished so far, in the design's order."""
-        return sorted(row for row, run in self._ledger.outcomes.copy().items() if run.is_finished)
+        return sorted(self._ledger.outcomes.copy())
 
     def finished(self) -> tuple[Array, Array, Array]:
-        """Their points (n, d), values (n, q) and gradients (n, q, d). Failed runs hold NaN."""
+        """Their points (n, d), values (n, q) and gradients (n, q, d), with NaN where unknown."""
         rows = self.finished_rows()
         runs = [self._ledger.outcomes[row] for row in rows]
+        gradients = np.full((len(rows), *self._shape), np.nan)
+        for gradient, run in zip(gradients, runs, strict=True):
+            if self._uses_gradients and run.jacobian is not None:
+                gradient[:] = run.jacobian
         return (
             self._ledger.points[rows],
             np.array([run.value for run in runs]).reshape(-1, self._shape[0]),
-            np.array([run.jacobian for run in runs]).reshape(-1, *self._shape),
+            gradients,
         )
 
     def _checked(self, points: ArrayLike) -> Array:
@@ -109,69 +112,53 @@ class ModelRunner:
     def _work(
         self,
         size: int,
+        method: str,
         executor: Executor | None,
         stop: Callable[[], bool],
         progress: Callable[[float], None] | None,
     ) -> None:
-        jobs = self._jobs(size)
-        count = size - len(jobs)
-        failure: RuntimeError | None = None
+        jobs = self._jobs(size, method)
 
-        def keep(position: int, report: _Report) -> None:
-            self._ledger.record(jobs[position].row, report.outcome)
-
-        def should_end() -> bool:
-            return failure is not None or stop()
+        def keep(position: int, outcome: Outcome) -> None:
+            self._ledger.record(jobs[position].row, outcome)
 
         task = partial(_run, self._model)
-        with closing(run_tasks(task, jobs, executor, stop=should_end, rescue=keep)) as reports:
-            for position, report in reports:
-                keep(position, report)
-                failure = failure or report.failure
-                count += report.outcome.is_finished
+        with closing(run_tasks(task, jobs, executor, stop=stop, rescue=keep)) as outcomes:
+            for count, (position, outcome) in enumerate(outcomes, start=size - len(jobs) + 1):
+                keep(position, outcome)
                 if progress is not None:
                     progress(100 * count / size)
-        if failure is not None:
-            raise failure
 
-    def _jobs(self, size: int) -> list[_Job]:
+    def _jobs(self, size: int, method: str) -> list[_Job]:
         points, outcomes = self._ledger.points, self._ledger.outcomes.copy()
+        if method == "None":
+            return [_Job(row, points[row], False) for row in range(size) if row not in outcomes]
         rows = [row for row in range(size) if row not in outcomes or not outcomes[row].is_finished]
-        values = {row: outcomes[row].value for row in rows if row in outcomes}
-        if rows and not has_own_gradient(self._model, points[0]):
-            stencils = self._plan_differences(rows, "The model has no exact gradient")
-        else:
-            stencils = self._plan_differences(list(values), "The model's gradient raised an error")
-        return [_Job(row, points[row], values.get(row), stencils.get(row)) for row in rows]
-
-    def _plan_differences(self, rows: list[int], reason: str) -> dict[int, Stencil]:
-        if not rows:
-            return {}
-        stencils = plan_stencils(self._distribution, self._ledger.points[rows])
+        if method == "Own" or not rows:
+            return [_Job(row, points[row], True) for row in rows]
+        stencils = plan_stencils(self._distribution, points[rows])
         logger.warning(
-            "%s: finite differences, scaled to each input, will cost %d more evaluations "
-            "for %d runs.",
-            reason,
+            "Finite differences will cost %d more evaluations for %d runs.",
             sum(stencil.cost for stencil in stencils),
             len(rows),
         )
-        return dict(zip(rows, stencils, strict=True))
+        return [
+            _Job(row, points[row], True, outcomes[row].value, stencil)
+            for row, stencil in zip(rows, stencils, strict=True)
+        ]
 
 
-def _run(model: ot.Function, job: _Job) -> _Report:
+def _run(model: ot.Function, job: _Job) -> Outcome:
     """One run. The value comes first, as an adjoint solver may reuse the state that it leaves."""
     try:
         value = np.array(model(job.point)) if job.value is None else job.value
+        if not np.isfinite(value).all():
+            return Outcome(value, np.full((len(value), len(job.point)), np.nan))
+        if job.stencil is not None:
+            return Outcome(value, job.stencil.jacobian(model, value))
     except Exception as error:
         raise _failure(job, error) from error
-    if not np.isfinite(value).all():
-        return _Report(Outcome(value, np.full((len(value), len(job.point)), np.nan)))
-    if job.stencil is None:
-        return _Report(Outcome(value, _own_jacobian(model, job)))
-    try:
-        return _Report(Outcome(value, job.stencil.jacobian(model, value)))
-    except Exception as error:
-        return _Report(Outcome(value, None), _failure(job, error))
+    return Outcome(value, _own_jacobian(model, job) if job.has_gradient else None)
 
 
 def _failure(job: _Job, error: Exception) -> RuntimeError:
@@ -184,14 +171,14 @@ def _failure(job: _Job, error: Exception) -> RuntimeError:
     return failure
 
 
-def _own_jacobian(model: ot.Function, job: _Job) -> Array | None:
+def _own_jacobian(model: ot.Function, job: _Job) -> Array:
     try:
         # Not model.gradient, which hides an error behind differences with an absolute step.
         return np.array(model.getGradient().gradient(job.point)).T
     except Exception as error:
         _restore_interrupt(error)
         logger.warning("The model's gradient raised an error at row %d: %s", job.row, error)
-        return None
+        return np.full((model.getOutputDimension(), len(job.point)), np.nan)
 
 
 def _restore_interrupt(error: Exception) -> None:

@@ -239,6 +239,7 @@ def test_a_model_without_gradient_at_extreme_scales_gives_the_same_features():
         algo = configured(
             otp.PoincareAlgorithm.FromModel(model, law, 15), FeatureSpace=otp.LinearFeatures()
         )
+        algo.setGradientSource("Auto" if model is exact else "Differences")
         algo.run()
         features.append(algo.getResult().getFeatureMap()(algo.getInputSample()))
     np.testing.assert_allclose(*features, atol=1e-7)

@@ -44,7 +44,7 @@ def frozen(function):
 )
 def test_models_without_a_gradient_get_good_ones_in_any_units(build, caplog, model_gradients):
     design = np.vstack([latin_hypercube(LAW, 8), [[2e11, 1e-9], [2e11, 3e-9]]])
-    gradients = model_gradients(build(), LAW, design)
+    gradients = model_gradients(build(), LAW, design, "Differences")
     x, y = design.T
     np.testing.assert_allclose(gradients[:, 0], np.column_stack([1 / y, -x / y**2]), rtol=1e-8)
     assert "40 more evaluations for 10 runs" in caplog.text
@@ -58,7 +58,7 @@ def test_models_without_a_gradient_get_good_ones_in_any_units(build, caplog, mod
 def test_steps_follow_wide_and_narrow_laws(marginal, model_gradients):
     design = latin_hypercube(marginal, 40)
     model = ot.PythonFunction(1, 2, lambda x: [1 / x[0], x[0] ** 0.5])
-    gradients = model_gradients(model, marginal, design)
+    gradients = model_gradients(model, marginal, design, "Differences")
     expected = np.hstack([-1 / design**2, 0.5 / design**0.5])
     np.testing.assert_allclose(gradients[:, :, 0], expected, rtol=1e-7)
 
@@ -68,14 +68,15 @@ def test_differences_are_announced_then_batched_inside_the_support(caplog, model
     batches = []
 
     def solver(points):
-        assert "12 more evaluations" in caplog.text
+        assert len(points) == 1 or "12 more evaluations" in caplog.text
         batches.append(np.array(points))
         return np.exp(batches[-1]).sum(axis=1, keepdims=True)
 
     design = np.array([[0.0, 4, 0], [1, 4, 1e-9], [1 - 1e-7, 4, 2]])
-    gradients = model_gradients(ot.PythonFunction(3, 1, func_sample=solver), law, design)
+    model = ot.PythonFunction(3, 1, func_sample=solver)
+    gradients = model_gradients(model, law, design, "Differences")
     np.testing.assert_allclose(gradients[:, 0], np.exp(design) * [1, 0, 1], rtol=1e-7)
-    assert [len(batch) for batch in batches] == [1, 4] * 3
+    assert [len(batch) for batch in batches] == [1] * 3 + [4] * 3
     assert all(law.getRange().contains(point) for point in np.vstack(batches))
 
 
@@ -95,7 +96,7 @@ def test_a_step_set_by_the_user_is_respected(kind, step, caplog, model_gradients
     assert not caplog.text
 
 
-def test_only_the_runs_whose_gradient_raises_get_differences(caplog, model_gradients):
+def test_only_the_runs_whose_gradient_raises_are_left_without(caplog, model_gradients):
     calls = []
     model = ot.PythonFunction(
         1,
@@ -104,6 +105,6 @@ def test_only_the_runs_whose_gradient_raises_get_differences(caplog, model_gradi
         gradient=lambda x: [[2 * x[0] ** 2 / x[0]]],
     )
     gradients = model_gradients(model, ot.Normal(), [[1.0], [0.0], [2.0]])
-    np.testing.assert_allclose(gradients.ravel(), [2, 0, 4], atol=1e-12)
-    assert len(calls) == len(set(calls)) == 5
+    np.testing.assert_allclose(gradients.ravel(), [2, np.nan, 4], atol=1e-12)
+    assert len(calls) == len(set(calls)) == 3
     assert "row 1" in caplog.text

@@ -95,19 +95,18 @@ def test_a_value_outlives_an_error_in_its_differences(tmp_path, is_pooled):
 
     def solver(x):
         calls.append(x[0])
-        return [1 / 0 if len(calls) == 2 else x[0] ** 2]
+        return [1 / 0 if len(calls) == 3 else x[0] ** 2]
 
     def run():
         runner = ModelRunner(ot.PythonFunction(1, 1, solver), ot.Normal())
         with ThreadPoolExecutor(1) as pool:
             executor = pool if is_pooled else None
-            return completed(
-                runner, [[1.0], [2.0]], executor=executor, checkpoint=tmp_path / "runs"
-            )
+            options = {"gradient_source": "Differences", "checkpoint": tmp_path / "runs"}
+            return completed(runner, [[1.0], [2.0]], executor=executor, **options)
 
     with pytest.raises(RuntimeError, match=r"(?s)row 0.*by zero"):
         run()
-    assert is_pooled or len(calls) == 2
+    assert is_pooled or len(calls) == 3
     np.testing.assert_allclose(run()[2].ravel(), [2, 4])
     assert calls.count(1.0) == calls.count(2.0) == 1
 
