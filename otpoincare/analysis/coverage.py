@@ -14,6 +14,7 @@ import openturns as ot
 
 from otpoincare.core.arrays import Array, Mask, by_chunks
 from otpoincare.core.folds import assign_folds
+from otpoincare.core.rounding import find_levels
 from otpoincare.core.runs import weighted_moments
 from otpoincare.laws.law import support_bounds
 from otpoincare.poincare.loss import squared_lengths
@@ -79,7 +80,9 @@ def extrapolation(reduction: Reduction, points: Array) -> Array:
     is_constant = np.ptp(runs, axis=0) == 0
     is_possible = np.isclose(points[:, is_constant], runs[0, is_constant], 1e-12, 0).all(axis=1)
     if reduction.is_distribution_given:
-        is_possible &= _is_in_support(reduction.distribution, points)
+        is_possible &= _is_in_support(reduction.distribution, runs, points)
+    for category in reduction.campaign.categories:
+        is_possible &= find_levels(points[:, category.index], category.codes) >= 0
     ratios = np.full((len(points), 2), np.inf)
     if is_possible.any():
         with np.errstate(over="ignore", invalid="ignore"):
@@ -100,6 +103,8 @@ def _overstep(runs: Array, points: Array) -> Array:
     return (np.abs(points - middle) / np.where(half > 0, half * (1 + 1e-9), np.inf)).max(axis=1)
 
 
-def _is_in_support(distribution: ot.Distribution, points: Array) -> Mask:
+def _is_in_support(distribution: ot.Distribution, runs: Array, points: Array) -> Mask:
+    """The runs are in it, though they may lie on a bound that was rounded outwards."""
     lower, upper = support_bounds(distribution)
+    lower, upper = np.minimum(lower, runs.min(axis=0)), np.maximum(upper, runs.max(axis=0))
     return np.asarray(((lower <= points) & (points <= upper)).all(axis=1))

@@ -53,20 +53,54 @@ def dimension_graph(table: Array, chosen: int, error: float, legend: str) -> ot.
 
 
 def level_set_graph(reduction: Reduction, feature: int, inputs: list[int]) -> ot.Graph:
-    """One feature over two inputs, or against the only one, with the others at their medians."""
+    """One feature over two inputs, or against the only one, with the others at their medians.
+
+    A categorical input has no axis and no median: it gets a curve for each level if it is shown,
+    and otherwise its likeliest level.
+    """
     points, names = reduction.campaign.runs.points, reduction.campaign.input_names
+    indicators = {one.category.index: one for one in reduction.coordinates.indicators}
+    centre = np.median(points, axis=0)
+    centre[list(indicators)] = [one.codes[-1] for one in indicators.values()]
+    if not indicators.keys().isdisjoint(inputs):
+        return _curves_by_level(reduction, feature, inputs, centre)
     title, labels = reduction.feature_names[feature], [graph_label(names[i]) for i in inputs]
     axes = [draw.span(points[:, index], _GRID_POINTS) for index in inputs]
     if len(inputs) == 1:
         values = reduction.feature_map.values(axes[0][:, None])[:, feature]
         return draw.graph(title, labels[0], title, [draw.curve(axes[0], values, draw.BLUE)])
     x, y = axes
-    grid = draw.plane(np.median(points, axis=0), (inputs[0], inputs[1]), x, y)
+    grid = draw.plane(centre, (inputs[0], inputs[1]), x, y)
     values = reduction.feature_map.values(grid)[:, feature]
     title = f"Level sets of {title}" + ", other inputs at their medians" * (len(names) > 2)
     mark = draw.contour(x, y, values, draw.round_levels(values, 16))
     mark.setExtend("neither")
     return draw.graph(title, labels[0], labels[1], [mark])
+
+
+def _curves_by_level(
+    reduction: Reduction, feature: int, inputs: list[int], centre: Array
+) -> ot.Graph:
+    """The feature against one input, at each level of the other. One at least is categorical."""
+    campaign, title = reduction.campaign, reduction.feature_names[feature]
+    names, categories = campaign.input_names, {one.index: one for one in campaign.categories}
+    along, *others = sorted(inputs, key=categories.__contains__)
+    has_levels = along in categories
+    column = campaign.runs.points[:, along]
+    x = categories[along].codes if has_levels else draw.span(column, _GRID_POINTS)
+    points = np.tile(centre, (len(x), 1))
+    points[:, along] = x
+    series = [
+        (code, f"{graph_label(names[index])} = {graph_label(text)}")
+        for index in others
+        for code, text in zip(categories[index].codes, categories[index].texts, strict=True)
+    ] or [(0.0, "")]
+    marks, colours = [], ot.Drawable.BuildDefaultPalette(len(series))
+    for (code, legend), colour in zip(series, colours, strict=True):
+        points[:, others] = code
+        values = reduction.feature_map.values(points)[:, feature]
+        marks.append((draw.cloud if has_levels else draw.curve)(x, values, colour, legend))
+    return draw.graph(title, graph_label(names[along]), title, marks, "best" if others else "")
 
 
 def _frame(graph: ot.Graph, m: Array, bottom: float, top: float) -> None:

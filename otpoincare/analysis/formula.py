@@ -40,7 +40,7 @@ def feature_formula(reduction: Reduction, feature: int, count: int | None) -> st
             f"have one, and the features are {reduction.features.description!r}. Use "
             "getFeatureMap() or getLeadingTerms()."
         )
-    variables = formula_variables(reduction.campaign.input_names)
+    variables = _coordinate_variables(reduction)
 
     @cache
     def factor(place: int, degree: int) -> tuple[float, list[str]]:
@@ -58,6 +58,19 @@ def feature_formula(reduction: Reduction, feature: int, count: int | None) -> st
     if expansion.constant or not summands:
         summands.append(repr(expansion.constant))
     return " + ".join(summands).replace("+ -", "- ")
+
+
+def _coordinate_variables(reduction: Reduction) -> list[str]:
+    """For each coordinate, its input or the test that a categorical input is at its level."""
+    coordinates, inputs = reduction.coordinates, formula_variables(reduction.campaign.input_names)
+    variables = [inputs[owner] for owner in coordinates.owners]
+    for one, columns in coordinates.indicator_columns:
+        name = inputs[one.category.index]
+        for column, code in zip(columns, one.codes, strict=False):
+            # OpenTURNS may read the last digit of a fraction otherwise than Python does.
+            is_near = f"(abs({_minus(name, code)}) < {one.reach!r})"
+            variables[column] = is_near if code % 1 else f"({name} == {code:.0f})"
+    return variables
 
 
 def _factored(recurrences: Recurrences, place: int, degree: int) -> tuple[float, Array]:

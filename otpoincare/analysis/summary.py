@@ -72,7 +72,7 @@ def study_summary(study: Study) -> Summary:
         shares = model_shares(reduction)
     else:
         metamodel = Composition(study.profile, reduction.features.map)
-        shares = gradient_shares(metamodel, reduction.standard_runs).mean(axis=0)
+        shares = gradient_shares(metamodel, reduction).mean(axis=0)
     winners = [candidate for candidate in study.validation.candidates if candidate.weight]
     rows = [
         *(

@@ -21,7 +21,8 @@ class Term(NamedTuple):
     ----------
     label : str
         ``P2(a)*P1(b)`` is a product of orthonormal polynomials of degrees 2 and 1 in the standard
-        coordinates of a and b. For a feature without terms, the name of an input.
+        coordinates of a and b, and ``P1(s=2)`` is in the indicator of a level of s. For a feature
+        without terms, the name of an input.
     coefficient : float
         NaN for a feature without terms.
     share : float
@@ -75,6 +76,7 @@ def leading_terms(reduction: Reduction, feature: int) -> list[Term]:
     if expansion is None:
         shares = feature_shares(reduction)[feature]
         return [Term(names[i], np.nan, float(shares[i])) for i in np.argsort(-shares)]
+    names = reduction.coordinates.names(names)
     labels = expansion.basis.labels([names[column] for column in expansion.columns])
     order, shares = expansion.ranking(reduction.standard_runs.thinned(2_000).points)
     return [
@@ -85,7 +87,7 @@ def leading_terms(reduction: Reduction, feature: int) -> list[Term]:
 
 def feature_expansion(reduction: Reduction, feature: int) -> Expansion | None:
     """The feature as an expansion in the standard coordinates, if it is one."""
-    columns = np.arange(reduction.campaign.runs.dimension)
+    columns = np.arange(reduction.coordinates.dimension)
     return _expansion(reduction.features.map, feature, columns, reduction.coordinates.recurrences)
 
 

@@ -228,7 +228,8 @@ class PoincareAlgorithm(Configurable):
 
     def _prepared(self, campaign: Campaign) -> Preparation:
         """The screened runs with their law."""
-        prepared, settings = Preparation.build(campaign, self._source.distribution), self._settings
+        law, settings = self._source.distribution, self._settings
+        prepared = Preparation.build(campaign, law, self._categorical)
         # A fit with every setting given takes less time than the kriging of the screening, unless
         # it is kriging too, which has no defence of its own against a wild gradient.
         has_choices = not (settings.dimension and settings.space and settings.refinement)
@@ -241,7 +242,7 @@ class PoincareAlgorithm(Configurable):
         campaign = screening.apply(prepared.campaign, prepared.coordinates)
         if len(campaign.runs) < len(prepared.campaign.runs):
             # An inferred law must not depend on the dropped runs.
-            return Preparation.build(campaign, self._source.distribution)
+            return Preparation.build(campaign, law)
         return replace(prepared, campaign=campaign)
 
     def _announce(self) -> None:

@@ -65,12 +65,13 @@ class PoincareFeatureAlgorithm(Configurable):
         campaign = self._source.campaign(self._weights, self._drops_failed_runs)
         check_magnitude(campaign.runs.gradients, "gradientSample", campaign.rows)
         with monitored(self._progress_callback, self._stop_callback) as monitor, one_blas_thread():
-            prepared = Preparation.build(campaign, self._source.distribution)
+            prepared = Preparation.build(campaign, self._source.distribution, self._categorical)
             runs = frugally_standardised(campaign.runs, prepared.coordinates)
             if not runs.has_gradient.all():
                 runs = runs.take(runs.has_gradient)
             context = prepared.context(self._executor, monitor.should_stop)
-            features = select_features(runs, self._settings, context, monitor.phase(0.0, 100.0))
+            settings = prepared.adapted(self._settings)
+            features = select_features(runs, settings, context, monitor.phase(0.0, 100.0))
         reduction = prepared.reduction(features)
         self._result = PoincareFeatureResult(reduction)
         for note in reduction.warnings():

@@ -25,7 +25,8 @@ def as_function(
     """A batch-evaluated function with the exact gradient of the map.
 
     Its Hessian is made of differences of that gradient. `scales` (d,) gives the typical spread of
-    each input, from which the steps follow; it is 1 by default.
+    each input, from which the steps follow; it is 1 by default. An input with a scale of 0 is
+    never moved.
     """
     callbacks = _Callbacks(smooth_map, input_names, output_names, scales)
     return MapFunction(callbacks, smooth_map, smooth_map)
@@ -130,8 +131,10 @@ class _Callbacks(ot.OpenTURNSPythonFunction):
 
     def _hessian(self, point: ArrayLike) -> Array:
         centre = np.array(point, dtype=float)
-        shifts = np.diag(centred_steps(centre, self._scales))
+        is_moved = self._scales > 0
+        shifts = np.diag(is_moved * centred_steps(centre, np.where(is_moved, self._scales, 1.0)))
         above, below = centre + shifts, centre - shifts
         after, before = np.split(self._map.jacobians(np.concatenate([above, below])), 2)
-        hessian = (after - before).transpose(0, 2, 1) / np.diag(above - below)[:, None, None]
+        widths = np.where(is_moved, np.diag(above - below), 1.0)
+        hessian = (after - before).transpose(0, 2, 1) / widths[:, None, None]
         return (hessian + hessian.transpose(1, 0, 2)) / 2

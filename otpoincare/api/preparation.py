@@ -1,14 +1,15 @@
 """From checked runs and their law to what the fitting layer works on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import openturns as ot
 
 from otpoincare.api.arguments import drawn_seed
+from otpoincare.api.input_law import settle_law
 from otpoincare.core.arrays import Array
 from otpoincare.core.limits import check_sample
 from otpoincare.core.profile import FittedProfile
@@ -17,7 +18,7 @@ from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.campaign import Campaign
 from otpoincare.features.space import Features
 from otpoincare.laws.coordinates import StandardCoordinates, standard_coordinates
-from otpoincare.laws.law import check_support, infer_distribution
+from otpoincare.laws.levels import build_indicators
 from otpoincare.models.model import Model
 from otpoincare.models.training import Context
 from otpoincare.selection.candidates import Settings
@@ -37,22 +38,28 @@ class Preparation:
     coordinates: StandardCoordinates
 
     @classmethod
-    def build(cls, campaign: Campaign, distribution: ot.Distribution | None) -> Self:
-        runs, names = campaign.runs, campaign.input_names
-        check_sample(len(runs), runs.dimension)
-        is_given = distribution is not None
-        if is_given:
-            check_support(runs.points, distribution, names, campaign.rows)
-        else:
-            distribution = infer_distribution(runs.points, runs.weights, names)
-        return cls(
-            campaign, distribution, is_given, standard_coordinates(distribution, runs.points)
-        )
+    def build(
+        cls,
+        campaign: Campaign,
+        distribution: ot.Distribution | None,
+        categorical: Sequence[int] = (),
+    ) -> Self:
+        check_sample(len(campaign.runs), campaign.runs.dimension)
+        campaign, law = settle_law(campaign, distribution, categorical)
+        runs = campaign.runs
+        indicators = build_indicators(runs, law, campaign.categories, campaign.input_names)
+        coordinates = standard_coordinates(law, runs.points, indicators)
+        check_sample(len(runs), coordinates.dimension)
+        return cls(campaign, law, distribution is not None, coordinates)
 
     @classmethod
     def behind(cls, reduction: Reduction) -> Self:
         law = reduction.distribution, reduction.is_distribution_given
         return cls(reduction.campaign, *law, reduction.coordinates)
+
+    @property
+    def coordinate_names(self) -> tuple[str, ...]:
+        return self.coordinates.names(self.campaign.input_names)
 
     def standard_runs(self) -> Runs:
         return self.coordinates.standardise(self.campaign.runs)
@@ -63,13 +70,22 @@ class Preparation:
             self.is_distribution_given,
         )
         probes = draw_probes(points, self.distribution, is_given, self.coordinates)
-        return not design_notes(points, probes.of_design, self.campaign.input_names, is_given)
+        return not design_notes(points, probes.of_design, self.coordinate_names, is_given)
 
     def context(self, executor: Executor | None, stop: Callable[[], bool]) -> Context:
-        return Context(self.coordinates, self.campaign.input_names, drawn_seed(), executor, stop)
+        return Context(self.coordinates, self.coordinate_names, drawn_seed(), executor, stop)
+
+    def adapted(self, settings: Settings) -> Settings:
+        """The settings, which the user has made for the inputs, for the standard coordinates."""
+        if settings.space and self.coordinates.indicators:
+            owners = self.coordinates.owners.tolist()
+            space = settings.space.on_coordinates(self.campaign.input_names, owners)
+            settings = replace(settings, space=space)
+            settings.check(self.coordinate_names)
+        return settings
 
     def search(self, settings: Settings, context: Context, shares: Array | None = None) -> Search:
-        law = self.distribution, self.is_distribution_given
+        settings, law = self.adapted(settings), (self.distribution, self.is_distribution_given)
         return Search(
             self.standard_runs(), settings, context, self.campaign.output_names, *law, shares
         )

@@ -228,7 +228,7 @@ class PoincareResult(PoincareFeatureResult):
             return known
         prepared = Preparation.behind(self._reduction)
         # A fixed seed, so that asking again, or asking a copy, gives the same answer.
-        context = Context(prepared.coordinates, prepared.campaign.input_names, seed=0)
+        context = Context(prepared.coordinates, prepared.coordinate_names, seed=0)
         search = prepared.search(Settings(max_dimension=most), context)
         with one_blas_thread():
             return prepared.study(search.run(lambda share: None))

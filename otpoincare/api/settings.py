@@ -7,11 +7,13 @@ from typing import Any, ClassVar
 
 import openturns as ot
 
-from otpoincare.api.arguments import check_type
+from otpoincare.api.arguments import check_type, checked_position
+from otpoincare.api.sources import ModelRuns, StoredRuns
 from otpoincare.core.counts import checked_count
 from otpoincare.data.campaign import snapshot
 from otpoincare.features.space import REFINEMENTS, FeatureSpace
 from otpoincare.features.user_features import BasisFeatures, NativeBasis
+from otpoincare.laws.levels import law_category
 from otpoincare.selection.candidates import Settings
 
 
@@ -19,10 +21,12 @@ class Configurable:
     """Settings of an algorithm. One that is left alone, or set to None, is chosen by validation."""
 
     _refinements: ClassVar[tuple[str, ...]] = REFINEMENTS
+    _source: StoredRuns | ModelRuns
 
     def __init__(self, input_dimension: int) -> None:
         self._input_dimension = input_dimension
         self._settings = Settings()
+        self._categorical: tuple[int, ...] = ()
         self._weights: Any = None
         self._drops_failed_runs = False
         self._executor: Executor | None = None
@@ -74,6 +78,24 @@ class Configurable:
     def getRefinement(self) -> str | None:
         """Return the refinement that was set, or None."""
         return self._settings.refinement
+
+    def setCategoricalInputs(self, inputs: Any) -> None:
+        """Set the discrete inputs whose levels have no order, by name or index.
+
+        Their codes then change nothing in the fit. Columns of text are categorical anyway.
+        """
+        names, distribution = self._source.input_names, self._source.distribution
+        if isinstance(inputs, str) or not hasattr(inputs, "__len__"):
+            inputs = [] if inputs is None else [inputs]
+        indices = sorted({checked_position(one, names, "Each categorical input") for one in inputs})
+        if distribution is not None:
+            for index in indices:  # An unfit law must not wait for the last costly run.
+                law_category(distribution, index, names[index], {})
+        self._categorical = tuple(indices)
+
+    def getCategoricalInputs(self) -> ot.Description:
+        """Return the names of the inputs that were set as categorical."""
+        return ot.Description([self._source.input_names[index] for index in self._categorical])
 
     def setWeights(self, weights: Any) -> None:
         """Set a non-negative weight for each run. A weight of 2 is the run given twice."""

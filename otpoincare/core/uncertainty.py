@@ -7,7 +7,7 @@ import numpy as np
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.map_algebra import Columns, Scaled, Sum
-from otpoincare.core.maps import Composition, SideBySide, SmoothMap
+from otpoincare.core.maps import AffineMap, Composition, SideBySide, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.core.random_fields import FourierField, noise_field
 from otpoincare.core.record import Record
@@ -64,6 +64,25 @@ class _FeaturesAndNoise(SmoothMap):
     def pull_back(self, points: Array, jacobians: Array) -> Array:
         by_feature, by_noise = np.split(jacobians, [-self.noise.amplitudes.shape[1]], axis=2)
         return self.features.pull_back(points, by_feature) + self.noise.pull_back(points, by_noise)
+
+
+@dataclass(frozen=True, eq=False)
+class LevelUncertainty(Uncertainty):
+    """Each level that no run has may shift the outputs by their `deviations` (q,).
+
+    `indicators` maps standard points to 1 at each such level, and to 0 elsewhere.
+    """
+
+    indicators: AffineMap
+    deviations: Array
+
+    def variances(self, points: Array) -> Array:
+        return np.outer(np.square(self.indicators.values(points)).sum(axis=1), self.deviations**2)
+
+    def draw(self, generator: np.random.Generator) -> SmoothMap:
+        shape = len(self.deviations), len(self.indicators.offset)
+        shifts = self.deviations[:, None] * generator.standard_normal(shape)
+        return Composition(AffineMap(shifts, np.zeros(len(shifts))), self.indicators)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,8 @@ class PhysicalInputs(SmoothMap):
         return self.coordinates.inverse(points)
 
     def jacobians(self, points: Array) -> Array:
-        return self.coordinates.inverse_slopes(points)[:, :, None] * np.eye(points.shape[1])
+        picks = np.eye(self.coordinates.input_dimension, self.coordinates.dimension)
+        return self.coordinates.inverse_slopes(points)[:, None] * picks
 
     def native(self) -> ot.Function:
         return self.coordinates.native_inverse()

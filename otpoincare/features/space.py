@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from typing import Self
 
 from otpoincare.core.arrays import Array, Mask
 from otpoincare.core.basis import Basis, BasisExpansion
@@ -110,6 +111,13 @@ class FeatureSpace(ABC):
     def dimensions(self, input_names: tuple[str, ...]) -> range:
         """The values of m that this space can fit. It refuses inputs that it cannot serve."""
         return range(1, len(input_names) + 1)
+
+    def on_coordinates(self, input_names: tuple[str, ...], owners: list[int]) -> Self:
+        """The same space where categorical inputs have added coordinates after the inputs.
+
+        `owners` gives the input of each coordinate. Only a space that refers to inputs changes.
+        """
+        return self
 
     def least_terms(self, input_count: int) -> int:
         """K as far as the settings fix it before any run, or else 0."""

@@ -81,7 +81,7 @@ class UserBasis(Basis):
         # OpenTURNS 1.27 has no gradient of a batch.
         gradients = [self._together.gradient(x) for x in self.physical.values(points).tolist()]
         jacobians = np.array([np.asarray(gradient) for gradient in gradients])
-        jacobians = jacobians.reshape(len(points), points.shape[1], len(self)).mT
+        jacobians = jacobians.reshape(len(points), -1, len(self)).mT
         partials = jacobians / self.scales[:, None] @ self.physical.jacobians(points)
         return DenseTable(self.values(points), np.ascontiguousarray(partials.swapaxes(0, 1)))
 

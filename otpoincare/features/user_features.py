@@ -3,7 +3,7 @@
 import logging
 import uuid
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import openturns as ot
@@ -66,11 +66,17 @@ class BasisFeatures(FeatureSpace):
     basis: Any = field(repr=False, compare=False)
     #: Functions cannot be compared, and a copy that went through an executor must stay equal.
     _identity: uuid.UUID = field(default_factory=uuid.uuid4, init=False, repr=False)
+    #: Those of the inputs, where they are fewer than the coordinates.
+    _names: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "basis", _scalar_functions(self.basis))
 
+    def on_coordinates(self, input_names: tuple[str, ...], owners: list[int]) -> Self:
+        return replace(self, _names=input_names)
+
     def dimensions(self, input_names: tuple[str, ...]) -> range:
+        input_names = self._names or input_names
         for position, function in enumerate(self.basis):
             if function.getInputDimension() != len(input_names):
                 raise ValueError(

@@ -32,7 +32,7 @@ class DeferredRuns(Runs):
             _physical=physical,
             _coordinates=coordinates,
             values=physical.values,
-            is_known=physical.is_known,
+            is_known=coordinates.known(physical),
             weights=physical.weights,
         )
         return runs
@@ -47,7 +47,7 @@ class DeferredRuns(Runs):
 
     @property
     def dimension(self) -> int:
-        return super().dimension if self._is_converted else self._physical.dimension
+        return super().dimension if self._is_converted else self._coordinates.dimension
 
     def take(self, rows: Indices | Mask | slice) -> Self:
         if self._is_converted:

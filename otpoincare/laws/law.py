@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, Mask
+from otpoincare.core.rounding import is_rounding, number_text
 from otpoincare.core.runs import weighted_moments
 
-#: Points may overstep a bound by this share of the interquartile range, as rounded tables do.
-_SLACK = 1e-5
 #: A logarithm is considered for positive inputs whose extremes are at least this far apart.
 _LOG_RATIO = 10.0
 #: The evidence, in log-likelihood per run, that a logarithm needs.
@@ -24,10 +23,22 @@ def support_bounds(distribution: ot.Distribution) -> tuple[Array, Array]:
     return lower, upper
 
 
+def discrete_inputs(distribution: ot.Distribution) -> Mask:
+    """Which inputs (d,) have a discrete law with more than one level."""
+    dimension = distribution.getDimension()
+    if distribution.isContinuous():
+        return np.zeros(dimension, bool)
+    is_discrete = [distribution.getMarginal(index).isDiscrete() for index in range(dimension)]
+    return np.array(is_discrete) & np.less(*support_bounds(distribution))
+
+
 def check_support(
     points: Array, distribution: ot.Distribution, names: Sequence[str], user_rows: Indices
 ) -> None:
-    """Refuse points that the law could not have given, naming their columns and the user's rows."""
+    """Refuse points that the law could not have given, naming their columns and the user's rows.
+
+    A bound that was rounded outwards counts as the bound.
+    """
     lower, upper = support_bounds(distribution)
     faults = []
     for index in np.flatnonzero(
@@ -35,13 +46,15 @@ def check_support(
     ).tolist():
         law, column = distribution.getMarginal(index), points[:, index]
         spread = law.computeScalarQuantile(0.75) - law.computeScalarQuantile(0.25)
-        slack = _SLACK * spread + 1e-12 * np.abs(column)
-        rows = np.flatnonzero((column < lower[index] - slack) | (column > upper[index] + slack))
+        nearest = column.clip(lower[index], upper[index])
+        rows = np.flatnonzero(nearest != column)
+        rows = rows[~is_rounding(column[rows], nearest[rows], spread)]
         if len(rows):
             listed = ", ".join(map(str, user_rows[rows[:5]])) + (", ..." if len(rows) > 5 else "")
+            low, high, got = map(number_text, (lower[index], upper[index], column[rows[0]]))
             faults.append(
-                f"column {index} ({names[index]}) must be in [{lower[index]:g}, {upper[index]:g}], "
-                f"got {column[rows[0]]:g} at row {listed}"
+                f"column {index} ({names[index]}) must be in [{low}, {high}], "
+                f"got {got} at row {listed}"
             )
     if faults:
         raise ValueError(
@@ -50,12 +63,26 @@ def check_support(
         )
 
 
-def infer_distribution(points: Array, weights: Array, names: Sequence[str]) -> ot.Distribution:
-    """Independent marginals: for each input the likeliest of a few laws with smooth coordinates."""
-    marginals = [_infer_marginal(x, weights, _margin(points, x)) for x in points.T]
+def infer_distribution(
+    points: Array, weights: Array, names: Sequence[str], is_discrete: Mask | bool = False
+) -> ot.Distribution:
+    """Independent marginals: for each input the likeliest of a few laws with smooth coordinates.
+
+    A discrete input takes its levels as often as the runs do.
+    """
+    marginals = [
+        _frequencies(x, weights) if has_levels else _infer_marginal(x, weights, _margin(points, x))
+        for x, has_levels in zip(points.T, np.broadcast_to(is_discrete, len(names)), strict=True)
+    ]
     distribution = ot.JointDistribution(marginals)
     distribution.setDescription(list(names))
     return ot.Distribution(distribution)
+
+
+def _frequencies(column: Array, weights: Array) -> ot.Distribution:
+    levels, places = np.unique(column, return_inverse=True)
+    shares = np.bincount(places, weights) / weights.sum()
+    return ot.FiniteDiscreteDistribution(ot.Sample(levels[:, None]), shares.tolist())
 
 
 def _margin(points: Array, column: Array) -> float:

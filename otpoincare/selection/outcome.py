@@ -14,7 +14,6 @@ from otpoincare.selection.calibration import USUAL_LEVEL, Calibration
 from otpoincare.selection.evidence import Evidence
 from otpoincare.selection.validation import Candidate, Validation
 
-_SCEPTIC_PROBES = 1_000
 #: Runs that hide part of a function also hide part of its variance: this factor makes up for it.
 _HIDDEN_VARIANCE = 4.0
 
@@ -107,16 +106,16 @@ class Outcome:
             **by_output,
         )
 
-    def widened(self, sceptic: Uncertainty, probes: Array) -> Self:
-        """With a variance added that the held-out runs have no say in."""
-        added = np.sqrt(_HIDDEN_VARIANCE * sceptic.variances(probes[:_SCEPTIC_PROBES]).mean(axis=0))
+    def widened(self, sceptic: Uncertainty, means: Array) -> Self:
+        """With a variance added that the held-out runs have no say in, and its means (q,)."""
+        added = np.sqrt(_HIDDEN_VARIANCE * means)
         weights = np.array([np.ones_like(added), _HIDDEN_VARIANCE / self.calibration.scales() ** 2])
         uncertainty = MixedUncertainty((self.model.uncertainty, sceptic), weights)
         return replace(
             self,
             model=replace(self.model, uncertainty=uncertainty),
             errors=np.hypot(self.errors, added),
-            reduced=self.reduced and self.reduced.widened(sceptic, probes),
+            reduced=self.reduced and self.reduced.widened(sceptic, means),
         )
 
     def validation(

@@ -8,6 +8,8 @@ import openturns as ot
 from otpoincare.core.arrays import Array, Indices, count_levels
 from otpoincare.core.seeding import seeded
 from otpoincare.laws.coordinates import StandardCoordinates
+from otpoincare.laws.law import discrete_inputs
+from otpoincare.selection.untried_levels import UntriedLevels
 
 #: The most probes, unless they would hold more than so many numbers; and the fewest.
 _MOST_PROBES, _MOST_NUMBERS, _FEWEST_PROBES = 20_000, 2_000_000, 1_500
@@ -26,23 +28,27 @@ class Probes(NamedTuple):
 
     They only differ without a stated law: the first then follow the inferred marginals, and the
     second the runs. Runs often lie on curved sets that probes fall off, so without a stated law
-    the probes are only trusted while the runs are few.
+    the probes are only trusted while the runs are few. A design is not tested on the `untried`
+    levels, which are accounted for on their own.
     """
 
     of_design: Array
     of_models: Array
     are_trusted: bool
+    untried: UntriedLevels
 
 
 def draw_probes(
     points: Array, distribution: ot.Distribution, is_given: bool, coordinates: StandardCoordinates
 ) -> Probes:
     """For runs at these standard points."""
-    count = np.clip(_MOST_NUMBERS // distribution.getDimension(), _FEWEST_PROBES, _MOST_PROBES)
+    count = np.clip(_MOST_NUMBERS // coordinates.dimension, _FEWEST_PROBES, _MOST_PROBES)
     with seeded(_SEED):
-        drawn = coordinates.values(np.array(distribution.getSample(int(count))))
+        drawn = coordinates.values(_drawn_whatever_the_codes(distribution, coordinates, int(count)))
+    untried = UntriedLevels.find(points, distribution, coordinates)
     if is_given:
-        return Probes(drawn, drawn, True)
+        tried = drawn[~untried.holds(drawn)]
+        return Probes(np.resize(tried, drawn.shape) if len(tried) else drawn, drawn, True, untried)
     generator = np.random.default_rng(_SEED)
     resampled = points[generator.integers(len(points), size=len(drawn))]
     smoothed = np.clip(_smoothed(points, resampled, generator), drawn.min(0), drawn.max(0))
@@ -50,8 +56,26 @@ def draw_probes(
     sample = np.unique(resampled[:_SMOOTHED_RUNS], axis=0)
     levels = count_levels(sample)
     is_switch = (2 * levels <= len(sample)) & (2 * levels.max() > len(sample))
+    is_switch |= discrete_inputs(distribution)[coordinates.owners]
     drawn, smoothed = (np.where(is_switch, resampled, probes) for probes in (drawn, smoothed))
-    return Probes(drawn, smoothed, len(points) < _ENOUGH_RUNS)
+    return Probes(drawn, smoothed, len(points) < _ENOUGH_RUNS, untried)
+
+
+def _drawn_whatever_the_codes(
+    distribution: ot.Distribution, coordinates: StandardCoordinates, count: int
+) -> Array:
+    """Physical points of the law. OpenTURNS would deal out the levels in the order of the codes."""
+    categorical = coordinates.categorical_inputs
+    if not categorical or not distribution.hasIndependentCopula():
+        return np.array(distribution.getSample(count))
+    marginals = [
+        ot.Uniform(0.0, 1.0) if index in categorical else distribution.getMarginal(index)
+        for index in range(distribution.getDimension())
+    ]
+    points = np.array(ot.JointDistribution(marginals).getSample(count))
+    for index, one in zip(categorical, coordinates.indicators, strict=True):
+        points[:, index] = one.quantiles(points[:, index])
+    return points
 
 
 def _smoothed(points: Array, resampled: Array, generator: np.random.Generator) -> Array:

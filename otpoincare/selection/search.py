@@ -34,6 +34,7 @@ from otpoincare.selection.probes import Probes, draw_probes
 from otpoincare.selection.validation import Validation
 
 _LEAST_RUNS = 3
+_SCEPTIC_PROBES = 1_000
 #: Up to this many outputs are also fitted one by one.
 _MOST_ALONE = 12
 #: With more inputs, values alone are slow to fit, and tell little until the runs outnumber them.
@@ -94,9 +95,12 @@ class Search:
         with np.errstate(all="ignore"):
             outcome = selection.best(runs, progress, settled)
         if notes:
-            outcome = outcome.widened(
-                sceptical_uncertainty(runs, probes.of_design), probes.of_models
-            )
+            sceptic = sceptical_uncertainty(runs, probes.of_design)
+            variances = sceptic.variances(probes.of_models[:_SCEPTIC_PROBES])
+            outcome = outcome.widened(sceptic, variances.mean(axis=0))
+        if probes.untried:
+            outcome = outcome.widened(*probes.untried.uncertainty(runs))
+            notes.append(probes.untried.note(context.input_names, context.coordinates))
         if runs.has_gradient.any() and not outcome.uses_gradients.all():
             names = listing(list(compress(self.output_names, ~outcome.uses_gradients)))
             notes.append(

@@ -12,11 +12,13 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.basis import Basis, BasisExpansion
+from otpoincare.core.categories import Category
 from otpoincare.core.maps import AffineMap, Composition, SideBySide, SmoothMap
 from otpoincare.core.profile import FittedProfile
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
 from otpoincare.core.uncertainty import (
+    LevelUncertainty,
     MixedUncertainty,
     ProfileUncertainty,
     StackedUncertainty,
@@ -29,6 +31,7 @@ from otpoincare.features.space import Features
 from otpoincare.features.user_basis import UserBasis
 from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.laws.deferred_runs import DeferredRuns
+from otpoincare.laws.indicators import Indicators
 from otpoincare.models.blend import BlendedProfile
 from otpoincare.models.guard import GuardedProfile, GuardedUncertainty
 from otpoincare.models.joint.eigenkernel import Eigenkernel
@@ -72,6 +75,7 @@ BASIS = instance(Basis, "a basis")
 LAW = instance(ot.Distribution | ot.DistributionImplementation, "a 'distribution'")
 COORDINATES = instance(StandardCoordinates, "a 'standardisation'")
 RECURRENCES = instance(Recurrences, "a 'polynomials' without exponents").at("recurrences")
+CATEGORY = instance(Category, "a 'category'")
 HERMITE = instance(Eigenkernel, "a 'hermite_functions'")
 
 # Fields that several rows share.
@@ -88,6 +92,7 @@ _REDUCTION = {
     "input_names": listed(TEXT).at("campaign.input_names"),
     "output_names": listed(TEXT).at("campaign.output_names"),
     "run_notes": listed(TEXT).at("campaign.notes").optional(()),
+    "categories": listed(CATEGORY).at("campaign.categories").optional(()),
     "distribution": LAW,
     "is_distribution_given": FLAG,
     "coordinates": COORDINATES,
@@ -135,6 +140,7 @@ KINDS = (
     Kind("features", Features, map=MAP, eigenvalues=reals("e"), description=TEXT),
     Kind("candidate", Candidate, description=TEXT, dimension=INTEGER, error=REAL, size=INTEGER,
          weight=REAL),
+    Kind("category", Category, index=INTEGER, codes=reals("L"), labels=listed(TEXT)),
     Kind("runs", Runs, split_runs, Runs.build, **_RUNS),
     Kind("runs", DeferredRuns, split_runs, Runs.build, **_RUNS),
 
@@ -155,7 +161,10 @@ KINDS = (
          spreads=reals("m"), noise=REAL, reference=PROFILE.optional()),
     Kind("standardisation", StandardCoordinates, centres=reals("d"), factors=reals("d"),
          logged=integers("l"), origins=reals("l"), log_reach=REAL, scored=integers("s"),
-         scored_laws=listed(LAW), least_tail=REAL, polynomials=RECURRENCES),
+         scored_laws=listed(LAW), least_tail=REAL, polynomials=RECURRENCES,
+         indicators=listed(instance(Indicators, "an 'indicators'")).optional(())),
+    Kind("indicators", Indicators, name=TEXT, category=CATEGORY, order=integers("L"),
+         probabilities=reals("L")),
     Kind("coupling_network", CouplingNetwork, centre=reals("d"), entry=reals("D D"),
          layers=listed(LAYER), count=INTEGER),
     Kind("saturation", Saturation, **_SATURATION),
@@ -181,6 +190,8 @@ KINDS = (
 
     # Variances of a whole metamodel.
     Kind("profile_variance", ProfileUncertainty, features=MAP, profile=PROFILE, dimension=INTEGER),
+    Kind("level_variance", LevelUncertainty, deviations=reals("q"),
+         indicators=instance(AffineMap, "an 'affine'")),
     Kind("linearised_variance", JointUncertainty, feature_basis=BASIS.at("basis"),
          feature_coefficients=reals("K m S"), profile_basis=HERMITE.at("kernel"),
          profile_coefficients=reals("M q S"), noise=reals("q"), dimension=INTEGER,

@@ -100,6 +100,18 @@ def guarded():
     return otp.PoincareResult(replace(studies[0], reduction=reduction, **parts))
 
 
+def categorical():
+    """No run has the last level."""
+    points, values, _, _ = runs(12)
+    codes = np.resize([4.0, 1.5, 7.0], 12)
+    levels = ot.FiniteDiscreteDistribution([[1.5], [4.0], [7.0], [9.0]])
+    law = ot.JointDistribution([ot.Uniform(1, 2), levels])
+    law.setDescription(["load", "material"])
+    algorithm = otp.PoincareAlgorithm(np.c_[points[:, 0], codes], values[:, 0] + codes, None, law)
+    space, profile = otp.LinearFeatures(), otp.KrigingProfile()
+    return fit_two_features(algorithm, space, profile, CategoricalInputs=["material"])
+
+
 CASES = {
     case.__name__: case
     for case in (
@@ -110,5 +122,6 @@ CASES = {
         openturns_profile,
         outputs_alone,
         guarded,
+        categorical,
     )
 }

@@ -12,7 +12,10 @@ def probes(result):
     """Two points among the runs, and one beyond them all."""
     points = np.array(result.getInputSample())
     beyond = points.max(axis=0) + 1.5 * np.ptp(points, axis=0)
-    return np.array([points[:3].mean(axis=0), points[3:5].mean(axis=0), beyond])
+    found = np.array([points[:3].mean(axis=0), points[3:5].mean(axis=0), beyond])
+    # A categorical input only takes its levels.
+    kept = [name == "material" for name in result.getInputSample().getDescription()]
+    return np.where(kept, points[:3], found)
 
 
 def feature_figures(result, points):

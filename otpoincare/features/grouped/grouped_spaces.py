@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from otpoincare.features.grouped.groups import (
     other_columns,
     resolved,
     subgroups,
+    with_coordinates,
 )
 from otpoincare.features.linear import LinearFeatures
 from otpoincare.features.polynomial.adaptive import AdaptivePolynomialFeatures
@@ -123,6 +124,10 @@ class GroupedFeatures(StructuredFeatures):
             )
         self._check_space()
 
+    def on_coordinates(self, input_names: tuple[str, ...], owners: list[int]) -> Self:
+        groups = resolved(self.groups, input_names, "groups")
+        return replace(self, groups=with_coordinates(groups, owners))
+
     def _partition(self, input_names: tuple[str, ...]) -> tuple[Group, ...]:
         groups = resolved(self.groups, input_names, "groups")
         others = other_columns(groups, len(input_names))
@@ -173,6 +178,10 @@ class CollectiveFeatures(StructuredFeatures):
                 f"parameters must be a flat list of names or indices, got {self.parameters}."
             )
         self._check_space()
+
+    def on_coordinates(self, input_names: tuple[str, ...], owners: list[int]) -> Self:
+        kept = resolved(self.parameters, input_names, "parameters")
+        return replace(self, parameters=columns(with_coordinates(kept, owners)))
 
     def _partition(self, input_names: tuple[str, ...]) -> tuple[Group, ...]:
         kept = resolved(self.parameters, input_names, "parameters")

@@ -39,6 +39,13 @@ def columns(group: Group) -> list[int]:
     return list(_leaves(group))
 
 
+def with_coordinates(group: Group, owners: list[int]) -> Group:
+    """The group with all the coordinates of each input in place of that input."""
+    if subgroups(group):
+        return tuple(with_coordinates(part, owners) for part in subgroups(group))
+    return tuple(place for one in group for place, owner in enumerate(owners) if owner == one)
+
+
 def other_columns(group: Group, dimension: int) -> Group:
     return tuple(sorted(set(range(dimension)).difference(columns(group))))
 

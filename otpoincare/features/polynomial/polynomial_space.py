@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from typing import Self
 
 import numpy as np
 import openturns as ot
@@ -85,6 +86,14 @@ class PolynomialFeatures(FeatureSpace):
     def dimensions(self, input_names: tuple[str, ...]) -> range:
         check_hyperbolic_size(len(input_names), *self._grid(len(input_names))[0])
         return super().dimensions(input_names)
+
+    def on_coordinates(self, input_names: tuple[str, ...], owners: list[int]) -> Self:
+        if self.factory is None:
+            return self
+        # Any family serves an indicator, which has no degree but the first.
+        added = [ot.LegendreFactory()] * (len(owners) - len(input_names))
+        families = [*self.factory.getPolynomialFamilyCollection(), *added]
+        return replace(self, factory=ot.OrthogonalProductPolynomialFactory(families))
 
     def least_terms(self, input_count: int) -> int:
         return hyperbolic_size(input_count, *self._grid(input_count)[0])

@@ -95,7 +95,7 @@ class Screening:
         is_flat = too_flat(runs)
         if self.uses_kriging:
             factors, is_contradicted = _krige_gradients(runs, scales)
-            campaign = with_factors(campaign, factors)
+            campaign = with_factors(campaign, factors[:, : physical.dimension])
             is_wild, is_flat = is_wild | is_contradicted, is_flat & (factors == 1).all(axis=1)
         return with_flat_outputs(without_gradients(campaign, is_wild), is_flat)
 
