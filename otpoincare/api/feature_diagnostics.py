@@ -136,7 +136,7 @@ class FeatureDiagnostics:
         feature, the end of a feature's range. A point that leaves the support of the given law, or
         moves an input that the runs hold constant, gets infinity.
         """
-        points = read_points(X, self._reduction.campaign.input_names, "X")
+        points = self._reduction.campaign.read_points(X, "X")
         return labelled_sample(extrapolation(self._reduction, points), ("inputs", "features"))
 
     def isOutside(self, X: Any) -> list[bool]:

@@ -97,4 +97,4 @@ class PoincareFeatureResult(FeatureDiagnostics, InvertibleMaps):
         sample = campaign.runs.thinned(1_000)
         scales = weighted_moments(sample.points, np.ones(len(sample)))[1]
         scales[self._reduction.coordinates.categorical_inputs] = 0.0
-        return as_function(smooth_map, campaign.input_names, outputs, scales)
+        return as_function(smooth_map, campaign.input_names, outputs, scales, campaign.domain)

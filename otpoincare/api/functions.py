@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from otpoincare.core.arrays import Array
 from otpoincare.core.gradients import centred_steps
 from otpoincare.core.maps import SmoothMap
+from otpoincare.data.names import derivative_names
+from otpoincare.data.points import Domain, arrange_points
+from otpoincare.data.tables import is_labelled
 
 #: From this many points on, the cost of OpenTURNS' tuples is worth avoiding.
 _LEAST_DIRECT_POINTS = 1_000
@@ -21,6 +24,7 @@ def as_function(
     input_names: Sequence[str],
     output_names: Sequence[str],
     scales: ArrayLike | None = None,
+    domain: Domain | None = None,
 ) -> ot.Function:
     """A batch-evaluated function with the exact gradient of the map.
 
@@ -29,11 +33,70 @@ def as_function(
     never moved.
     """
     callbacks = _Callbacks(smooth_map, input_names, output_names, scales)
-    return MapFunction(callbacks, smooth_map, smooth_map)
+    return MapFunction(callbacks, smooth_map, smooth_map, domain)
 
 
-class MapFunction(ot.Function):
-    """An ``ot.Function`` that hands samples straight to its map when Python calls it.
+class LabelledFunction(ot.Function):
+    """An ``ot.Function`` that reads the labels of the points with which Python calls it.
+
+    OpenTURNS' own algorithms call the function inside it, which takes numbers by position.
+    """
+
+    def __init__(self, function: Any, domain: Domain | None = None) -> None:
+        super().__init__(function)
+        self._domain = domain or Domain()
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._evaluate(*self._arranged(arguments))
+
+    def gradient(self, *arguments: Any) -> Any:
+        """The gradient at a point, or one row of q × d derivatives for each point of a sample."""
+        gradient = self._derive(*self._arranged(arguments))
+        if isinstance(gradient, ot.Sample):
+            names = derivative_names(self.getInputDescription(), self.getOutputDescription())
+            gradient.setDescription(list(names))
+        return gradient
+
+    def hessian(self, *arguments: Any) -> Any:
+        return super().hessian(*self._arranged(arguments))
+
+    def getMarginal(self, *arguments: Any) -> "LabelledFunction":
+        return LabelledFunction(super().getMarginal(*arguments), self._domain)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LabelledFunction, (ot.Function(self), self._domain)
+
+    def __deepcopy__(self, memo: Any) -> "LabelledFunction":
+        return type(self)(self, self._domain)
+
+    def _evaluate(self, *arguments: Any) -> Any:
+        return super().__call__(*arguments)
+
+    def _derive(self, *arguments: Any) -> Any:
+        return super().gradient(*arguments)
+
+    def _arranged(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        if not arguments or not self._has_labels(arguments[0]):
+            return arguments
+        names = tuple(self.getInputDescription())
+        return arrange_points(arguments[0], names, "the points", self._domain), *arguments[1:]
+
+    def _has_labels(self, points: Any) -> bool:
+        if isinstance(points, ot.Sample) and points.getDescription() == self.getInputDescription():
+            return False
+        may_hold_text = self._domain.has_labels and isinstance(points, list | tuple | np.ndarray)
+        return may_hold_text or is_labelled(points)
+
+
+class NativeFunction(LabelledFunction):
+    """A function of OpenTURNS objects. Its pickle is a plain function, which needs no plugin."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ot.Function, (ot.Function(self),)
+
+
+class MapFunction(LabelledFunction):
+    """A function that hands samples straight to its map when Python calls it.
 
     OpenTURNS would first turn the whole sample into tuples, at 40 bytes a number and in about the
     time of the evaluation, and would take gradients point by point. Its own algorithms still do.
@@ -41,31 +104,34 @@ class MapFunction(ot.Function):
     """
 
     def __init__(
-        self, function: Any, evaluated: SmoothMap | None, derived: SmoothMap | None
+        self,
+        function: Any,
+        evaluated: SmoothMap | None,
+        derived: SmoothMap | None,
+        domain: Domain | None = None,
     ) -> None:
-        super().__init__(function)
+        super().__init__(function, domain)
         self._evaluated, self._derived = evaluated, derived
         self._direct_calls = 0
 
-    def __call__(self, *arguments: Any) -> Any:
+    def _evaluate(self, *arguments: Any) -> Any:
         if self._evaluated is None or self._batch_size(*arguments) < _LEAST_DIRECT_POINTS:
-            return super().__call__(*arguments)
+            return super()._evaluate(*arguments)
         outputs = _as_sample(self._evaluated.values(np.asarray(arguments[0])))
         outputs.setDescription(self.getOutputDescription())
         self._direct_calls += len(outputs)
         return outputs
 
-    def gradient(self, *arguments: Any) -> Any:
-        """The gradient at a point, or one row of q × d derivatives for each point of a sample."""
+    def _derive(self, *arguments: Any) -> Any:
         if self._derived is None or not self._batch_size(*arguments):
-            return super().gradient(*arguments)
+            return super()._derive(*arguments)
         return _as_sample(self._derived.jacobians(np.asarray(arguments[0])))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return MapFunction, (ot.Function(self), self._evaluated, self._derived)
+        return MapFunction, (ot.Function(self), self._evaluated, self._derived, self._domain)
 
     def __deepcopy__(self, memo: Any) -> "MapFunction":
-        return MapFunction(self, self._evaluated, self._derived)
+        return MapFunction(self, self._evaluated, self._derived, self._domain)
 
     def getCallsNumber(self) -> int:
         return super().getCallsNumber() + self._direct_calls

@@ -9,7 +9,6 @@ from otpoincare.api.functions import labelled_sample
 from otpoincare.api.result import PoincareResult
 from otpoincare.core.counts import checked_count
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.data.points import read_points
 from otpoincare.design.enrichment import Guide, check_batch
 
 
@@ -42,7 +41,7 @@ def proposePoints(result: PoincareResult, size: int, avoid: Any = None) -> ot.Sa
     check_batch(size)
     names = campaign.input_names
     is_empty = avoid is None or np.size(avoid) == 0
-    avoided = np.empty((0, len(names))) if is_empty else read_points(avoid, names, "avoid")
+    avoided = np.empty((0, len(names))) if is_empty else campaign.read_points(avoid, "avoid")
     with one_blas_thread():
         return labelled_sample(guide_of(result).propose(size, campaign.runs.points, avoided), names)
 

@@ -12,14 +12,13 @@ from otpoincare.analysis.profile_graphs import profile_graph, validation_graph
 from otpoincare.analysis.summary import Summary, study_summary
 from otpoincare.api.arguments import checked_level, checked_position, drawn_seed
 from otpoincare.api.feature_result import PoincareFeatureResult
-from otpoincare.api.functions import as_function, labelled_sample
+from otpoincare.api.functions import NativeFunction, as_function, labelled_sample
 from otpoincare.api.preparation import PendingStudy, Preparation
 from otpoincare.api.sources import Path
 from otpoincare.core.counts import checked_count
 from otpoincare.core.maps import Composition
 from otpoincare.core.profile import FittedProfile
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.data.points import read_points
 from otpoincare.models.training import Context
 from otpoincare.selection.candidates import Settings
 from otpoincare.selection.elimination import FEW_FEATURES
@@ -107,7 +106,7 @@ class PoincareResult(PoincareFeatureResult):
         function = self._metamodel.native()
         function.setInputDescription(list(self._reduction.campaign.input_names))
         function.setOutputDescription(list(self._output_names))
-        return function
+        return NativeFunction(function, self._reduction.campaign.domain)
 
     def getProfileResult(self, marginalIndex: int | str = 0) -> Any:
         """Return OpenTURNS' own result for the profile of one output.
@@ -162,7 +161,7 @@ class PoincareResult(PoincareFeatureResult):
         lower, upper : ot.Sample
         """
         level = checked_level(level)
-        points = read_points(X, self._reduction.campaign.input_names, "X")
+        points = self._reduction.campaign.read_points(X, "X")
         lower, upper = self._study.interval_at_inputs(points, level)
         return labelled_sample(lower, self._output_names), labelled_sample(
             upper, self._output_names

@@ -1,6 +1,7 @@
 """From the arguments of an algorithm to checked runs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from otpoincare.core.categories import Category
 from otpoincare.core.record import Record
 from otpoincare.core.runs import Runs
 from otpoincare.data.consistency import clearly_best
-from otpoincare.data.layouts import Reading, count_outputs, gradient_readings
-from otpoincare.data.names import Names, described_names, listing, match_columns, numbered_names
-from otpoincare.data.points import check_finite
-from otpoincare.data.rows import align_rows, check_same_order
-from otpoincare.data.tables import Table, check_size, copy_table, import_hint, read_table
+from otpoincare.data.inputs import Inputs, read_inputs
+from otpoincare.data.layouts import Reading, gradient_readings
+from otpoincare.data.levels import has_levels
+from otpoincare.data.names import Names, listing, numbered_names
+from otpoincare.data.points import Domain, read_points
+from otpoincare.data.rows import align_rows
+from otpoincare.data.tables import Table, as_columns, check_size, copy_table, open_table, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,15 @@ class Campaign(Record):
     notes: tuple[str, ...] = ()
     categories: tuple[Category, ...] = ()
 
+    @cached_property
+    def domain(self) -> Domain:
+        points = self.runs.points
+        return Domain(self.categories, np.array([points.min(axis=0), points.max(axis=0)]))
+
+    def read_points(self, data: Any, argument: str) -> Array:
+        """Other points of the same inputs, which may bear the same labels."""
+        return read_points(data, self.input_names, argument, self.domain)
+
 
 def snapshot(data: Any) -> Table | None:
     """A private copy of an argument, with its labels, that `read_campaign` accepts in its place."""
@@ -63,27 +75,16 @@ def read_campaign(
     if outputs is None and gradients is None:
         raise ValueError("gradientSample is required when there is no outputSample; got None.")
     check_size(inputs)
-    table = _read_columns(inputs, "inputSample")
-    points, input_names, order = _order_inputs(table, distribution)
-    check_finite(points, input_names, "inputSample")
-    size, dimension = points.shape
-    slopes = None
-    if gradients is not None:
-        slopes = align_rows(read_table(gradients, "gradientSample"), table, "gradientSample")
-    if slopes is not None and outputs is None:
-        results = Table(np.zeros((size, count_outputs(slopes, dimension))))
-    else:
-        results = align_rows(_read_columns(outputs, "outputSample"), table, "outputSample")
-    if slopes is not None and table.index is None:
-        check_same_order(results, slopes)
-    values = results.cells
-    output_names = results.columns or numbered_names("y", values.shape[1])
-    if slopes is None:
-        readings = [Reading(np.full((*values.shape, dimension), np.nan), "values only")]
-    else:
-        readings = gradient_readings(slopes, input_names, output_names, order)
-        _check_some_known(slopes)
-    runs = Runs.build(points, values, readings[0].gradients, _read_weights(weights, table))
+    table = as_columns(open_table(inputs, "inputSample"), "inputSample")
+    given = read_inputs(table, distribution)
+    others = {"outputSample": outputs, "gradientSample": gradients, "weights": weights}
+    tables = align_rows(
+        table, {name: read_table(data, name) for name, data in others.items() if data is not None}
+    )
+    values, output_names, readings = _read_results(tables, given)
+    readings = [_without_discrete(reading, given, distribution) for reading in readings]
+    weights = _read_weights(tables["weights"]) if "weights" in tables else np.ones(len(values))
+    runs = Runs.build(given.points, values, readings[0].gradients, weights)
     failed_values, failed_gradients = _find_failures(runs)
     is_failed = failed_values | failed_gradients
     rows = np.flatnonzero((runs.weights > 0) & ~is_failed)
@@ -95,51 +96,47 @@ def read_campaign(
     if is_failed.any() and not drop_failed:
         raise ValueError(_describe_failures(failed_values, failed_gradients))
     runs = _choose_reading(runs, readings, rows)
-    return Campaign(runs, rows, input_names, output_names, np.flatnonzero(is_failed))
+    failed_rows, notes = np.flatnonzero(is_failed), given.notes + readings[0].notes
+    return Campaign(runs, rows, given.names, output_names, failed_rows, notes, given.categories)
 
 
-def _read_columns(data: Any, argument: str) -> Table:
-    table = read_table(data, argument)
-    cells = table.cells[:, None] if table.cells.ndim == 1 else table.cells
-    if cells.ndim != 2 or not cells.size:
+def _read_results(tables: dict[str, Table], inputs: Inputs) -> tuple[Array, Names, list[Reading]]:
+    """The values, the names of the outputs, and the possible readings of the gradients."""
+    size, dimension = inputs.points.shape
+    if "outputSample" not in tables:
+        readings = _read_gradients(tables["gradientSample"], inputs, None)
+        count = readings[0].gradients.shape[1]
+        return np.zeros((size, count)), numbered_names("y", count), readings
+    outputs = as_columns(tables["outputSample"], "outputSample")
+    names = outputs.columns or numbered_names("y", outputs.cells.shape[1])
+    if "gradientSample" in tables:
+        return outputs.cells, names, _read_gradients(tables["gradientSample"], inputs, names)
+    return outputs.cells, names, [Reading(np.full((size, len(names), dimension), np.nan), "none")]
+
+
+def _read_gradients(table: Table, inputs: Inputs, outputs: Names | None) -> list[Reading]:
+    readings = gradient_readings(table, inputs, outputs)
+    if np.isnan(table.cells).all():
         raise ValueError(
-            f"{argument} must have a row for each run and at least one column; "
-            f"got shape {table.cells.shape}."
+            "gradientSample holds only rows of NaN, the mark of a bad import. "
+            "To fit on values only, pass gradientSample=None."
         )
-    return replace(table, cells=cells)
+    return readings
 
 
-def _order_inputs(table: Table, distribution: Any) -> tuple[Array, Names, Indices]:
-    """The points in the distribution's order, their names, and the user's column of each."""
-    points, dimension = table.cells, table.cells.shape[1]
-    unchanged = np.arange(dimension)
-    if distribution is None:
-        return points, table.columns or numbered_names("X", dimension), unchanged
-    if not isinstance(distribution, ot.Distribution | ot.DistributionImplementation):
-        raise TypeError(
-            f"distribution must be an ot.Distribution or None; got {type(distribution).__name__}."
-        )
-    expected = distribution.getDimension()
-    if dimension != expected:
-        raise ValueError(
-            f"inputSample must have {expected} columns, the dimension of the distribution; "
-            f"got shape {points.shape}.{import_hint(points, expected)}"
-        )
-    names = described_names(distribution)
-    if names is None:
-        names = numbered_names("X", dimension)
-        if table.columns and set(table.columns) != set(names):
-            return points, table.columns, unchanged
-    order = match_columns(table.columns, names, "inputSample")
-    if order is None or (order == unchanged).all():
-        return points, table.columns or names, unchanged
-    return points.take(order, axis=1), names, order
+def _without_discrete(reading: Reading, inputs: Inputs, law: ot.Distribution | None) -> Reading:
+    """Infinity fails a run, but not as the derivative in an input that has none."""
+    is_discrete = np.zeros(len(inputs.names), bool)
+    categorical = {category.index for category in inputs.categories}
+    for index in np.flatnonzero(np.isinf(reading.gradients).any(axis=(0, 1))).tolist():
+        is_discrete[index] = index in categorical or has_levels(law, index)
+    if not is_discrete.any():
+        return reading
+    return replace(reading, gradients=np.where(is_discrete, np.nan, reading.gradients))
 
 
-def _read_weights(data: Any, inputs: Table) -> Array:
-    if data is None:
-        return np.ones(len(inputs.cells))
-    cells = align_rows(_read_columns(data, "weights"), inputs, "weights").cells
+def _read_weights(table: Table) -> Array:
+    cells = as_columns(table, "weights").cells
     if cells.shape[1] != 1:
         raise ValueError(f"weights must hold one number for each run; got shape {cells.shape}.")
     weights = cells[:, 0]
@@ -152,14 +149,6 @@ def _read_weights(data: Any, inputs: Table) -> Array:
     if not weights.any():
         raise ValueError("weights must be positive for some runs; got only zeros.")
     return weights
-
-
-def _check_some_known(gradients: Table) -> None:
-    if np.isnan(gradients.cells).all():
-        raise ValueError(
-            "gradientSample holds only rows of NaN, the mark of a bad import. "
-            "To fit on values only, pass gradientSample=None."
-        )
 
 
 def _find_failures(runs: Runs) -> tuple[Mask, Mask]:

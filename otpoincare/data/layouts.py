@@ -4,42 +4,38 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from otpoincare.core.arrays import Array, Indices
-from otpoincare.data.names import Names, match_derivatives
+from otpoincare.core.arrays import Array
+from otpoincare.data.derivative_labels import match_derivatives
+from otpoincare.data.inputs import Inputs
+from otpoincare.data.names import Names
 from otpoincare.data.tables import Table, import_hint
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """One way to read the user's gradients as an array (n, q, d)."""
+    """One way to read the user's gradients as an array (n, q, d), with NaN where not known."""
 
     gradients: Array
     description: str
+    notes: tuple[str, ...] = ()
 
 
-def count_outputs(table: Table, dimension: int) -> int:
-    """The number of outputs that gradients of this shape would have."""
-    return max(int(np.prod(table.cells.shape[1:])) // dimension, 1)
-
-
-def gradient_readings(table: Table, inputs: Names, outputs: Names, order: Indices) -> list[Reading]:
-    """Every reading that the shape and the labels leave open.
-
-    `order` holds the column of the user's input sample that each of `inputs` came from.
-    """
-    named = None
-    readings = _shape_readings(table, len(outputs), len(inputs))
-    if table.cells.ndim == 2:
-        named = match_derivatives(table.columns, inputs, outputs, "gradientSample")
-    if named is not None:
-        cells = table.cells.take(named, axis=1)
-        return [Reading(cells.reshape(readings[0].gradients.shape), "by name")]
-    if (order == np.arange(len(inputs))).all():
+def gradient_readings(table: Table, inputs: Inputs, outputs: Names | None) -> list[Reading]:
+    """Every reading that the shape and the labels leave open. The outputs may be unknown."""
+    size, dimension = inputs.points.shape
+    named = table.columns and match_derivatives(table.columns, inputs.spellings, outputs)
+    if named:
+        gradients = np.full((size, named.output_count, dimension), np.nan)
+        gradients[:, named.outputs, named.inputs] = table.cells.reshape(size, -1)
+        return [Reading(gradients, "by name", named.notes)]
+    count = len(outputs) if outputs else max(table.cells[0].size // dimension, 1)
+    readings, unchanged = _shape_readings(table, count, dimension), np.arange(dimension)
+    if (inputs.order == unchanged).all():
         return readings
     return [
         Reading(reading.gradients[:, :, columns], f"{reading.description} in the order of {source}")
         for reading in readings
-        for columns, source in ((order, "inputSample"), (np.arange(len(order)), "the distribution"))
+        for columns, source in ((inputs.order, "inputSample"), (unchanged, "the distribution"))
     ]
 
 
@@ -58,8 +54,11 @@ def _shape_readings(table: Table, outputs: int, inputs: int) -> list[Reading]:
         expected = f"({size}, {outputs * inputs})"
         if outputs > 1:
             expected = f"({size}, {outputs}, {inputs}) or {expected}"
+        hint = import_hint(cells, outputs * inputs)
+        if cells[0].size < outputs * inputs:
+            hint += " For only some derivatives, label them as d<output>/d<input>, or add NaN."
         raise ValueError(
             f"gradientSample must have shape {expected}, for {inputs} input(s) and {outputs} "
-            f"output(s); got shape {cells.shape}.{import_hint(cells, outputs * inputs)}"
+            f"output(s); got shape {cells.shape}.{hint}"
         )
     return readings

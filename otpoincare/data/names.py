@@ -1,17 +1,32 @@
-"""Names of columns, and the matching of one list of names to another."""
+"""Names of columns, and the one rule by which labels are matched to them.
+
+Labels that spell the names give the order. Default labels say nothing, so their columns are taken
+in order. Other labels that spell no name are strays: their columns are taken in order too, but the
+caller must confirm that and say so. Any other table is refused, with its labels.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from otpoincare.core.arrays import Indices
+from otpoincare.data.spelling import Vocabulary, split_unit
 
 Names = tuple[str, ...]
 
 _DEFAULT_NAME = re.compile(r"(X|v|data_)(\d+)|")
+_DIGITS = re.compile(r"\d+")
+
+
+class Match(NamedTuple):
+    """The column of each name, whether the labels gave it, and the columns with stray labels."""
+
+    order: Indices
+    is_by_name: bool = False
+    strays: tuple[int, ...] = ()
 
 
 def listing(items: Sequence[Any] | Indices, limit: int = 20) -> str:
@@ -22,6 +37,10 @@ def listing(items: Sequence[Any] | Indices, limit: int = 20) -> str:
 
 def numbered_names(prefix: str, count: int) -> Names:
     return tuple(f"{prefix}{index}" for index in range(count))
+
+
+def derivative_names(inputs: Sequence[str], outputs: Sequence[str]) -> Names:
+    return tuple(f"d{output}/d{name}" for output in outputs for name in inputs)
 
 
 def described_names(described: Any) -> Names | None:
@@ -35,85 +54,68 @@ def described_names(described: Any) -> Names | None:
     return None if is_default or not names else names
 
 
-def match_columns(columns: Names | None, names: Names, argument: str) -> Indices | None:
-    """The column that holds each name, or None if the labels do not say."""
-    if columns is None:
-        return None
-    return _order(_places(columns, names), columns, names, argument)
+def is_default(names: Names) -> bool:
+    """Whether these are the names that OpenTURNS gives by itself, as a frame may inherit them."""
+    return any(names == numbered_names(prefix, len(names)) for prefix in ("X", "v", "y", "data_"))
 
 
-def is_reordered(columns: Names, names: Names) -> bool:
-    """Whether some column bears the name of another place."""
-    return not _are_in_place(_places(columns, names))
+def is_numbered(labels: Names) -> bool:
+    """Whether the labels only count the columns, as "g1", "g2", "g3" do."""
+    numbers = [[int(digits) for digits in _DIGITS.findall(label)] for label in labels]
+    is_one_pattern = len({_DIGITS.sub("0", label) for label in labels}) == 1
+    return is_one_pattern and all(numbers) and all(a < b for a, b in pairwise(numbers))
 
 
-def match_derivatives(
-    columns: Names | None, inputs: Names, outputs: Names, argument: str
-) -> Indices | None:
-    """The column of each derivative, output by output, from labels such as "dy/dx1" or "d_x1"."""
-    if columns is None:
-        return None
-    input_places, output_places = _Mentions(inputs), _Mentions(outputs)
-    seen: Counter[int] = Counter()
-    places: list[int | None] = []
-    for label in columns:
-        column, remainder = input_places.find(label)
-        if column is None:
-            places.append(None)
-            continue
-        output, _ = output_places.find(remainder)
-        places.append((seen[column] if output is None else output) * len(inputs) + column)
-        seen[column] += 1
-    expected = tuple(f"d{output}/d{name}" for output in outputs for name in inputs)
-    return _order(places, columns, expected, argument)
-
-
-def _places(columns: Names, names: Names) -> list[int | None]:
-    """The place of each column's label among the names, whatever its case and padding."""
-    if columns == names:
-        return list(range(len(names)))
-    spellings = [name.strip().casefold() for name in names]
-    if len(set(spellings)) < len(set(names)):  # Case tells some names apart.
-        spellings, labels = list(names), [label.strip() for label in columns]
-    else:
-        labels = [label.strip().casefold() for label in columns]
-    places = {name: place for place, name in enumerate(spellings)}
-    return [places.get(label) for label in labels]
-
-
-def _are_in_place(places: list[int | None]) -> bool:
-    return all(place in (None, column) for column, place in enumerate(places))
-
-
-def _order(places: list[int | None], columns: Names, names: Names, argument: str) -> Indices | None:
-    """Invert the places of the columns. Where only some are known, those must be in place."""
+def match_labels(labels: Names | None, names: Names, argument: str) -> Match:
+    """Apply the rule to as many labels as there are names."""
+    in_order = np.arange(len(names))
+    if labels is None or labels == names:
+        return Match(in_order, labels is not None)
+    places = _places(labels, names)
+    _check_units(labels, names, places, argument)
     if set(places) == set(range(len(names))):
-        return np.argsort(np.array(places))
-    if _are_in_place(places):
-        return None
-    raise ValueError(
-        f"The columns of {argument} ({listing(columns)}) cannot be matched by name to "
-        f"({listing(names)}): some names agree, in another order, and others are missing or "
-        "repeated. Rename the columns, or pass a plain array in the expected order."
+        return Match(np.argsort(np.array(places)), True)
+    if is_default(labels) or is_default(names):
+        return Match(in_order)
+    if not _are_in_place(places):
+        raise ValueError(
+            f"The columns of {argument} ({listing(labels)}) cannot be matched by name to "
+            f"({listing(names)}): some names agree, in another order, and others are missing or "
+            "repeated. Rename the columns, or pass a plain array in the expected order."
+        )
+    strays = [column for column, place in enumerate(places) if place is None]
+    return Match(in_order, False, () if is_numbered(labels) else tuple(strays))
+
+
+def describe_strays(labels: Names, names: Names, strays: Sequence[int], argument: str) -> str:
+    """The sentence that tells what stray labels were taken for."""
+    return (
+        f"The labels ({listing([labels[column] for column in strays])}) of {argument} match no "
+        f"name, and were taken in order for ({listing([names[column] for column in strays])})."
     )
 
 
-class _Mentions:
-    """Finds a name in a label, as a whole word or after the "d" of a derivative."""
+def is_reordered(labels: Names, names: Names) -> bool:
+    """Whether some column bears the name of another place."""
+    return not _are_in_place(_places(labels, names))
 
-    def __init__(self, names: Names) -> None:
-        folded = Counter(name.lower() for name in names)
-        self._exact = {name: place for place, name in enumerate(names) if names.count(name) == 1}
-        self._folded = {n.lower(): p for p, n in enumerate(names) if folded[n.lower()] == 1}
 
-    def find(self, label: str) -> tuple[int | None, str]:
-        """The place of the last name in the label (the longest, of several), and the other text."""
-        breaks = [index for index, letter in enumerate(label) if not letter.isalnum()]
-        starts = [0] + [i + 1 for i, letter in enumerate(label) if letter == "d" or i in breaks]
-        for stop in [len(label), *reversed(breaks)]:
-            for start in starts:
-                word = label[start:stop]
-                place = self._exact.get(word, self._folded.get(word.lower()))
-                if word and place is not None:
-                    return place, f"{label[:start].removesuffix('d')} {label[stop:]}"
-        return None, label
+def _places(labels: Names, names: Names) -> Sequence[int | None]:
+    return range(len(names)) if labels == names else list(map(Vocabulary(names).find, labels))
+
+
+def _are_in_place(places: Sequence[int | None]) -> bool:
+    return all(place in (None, column) for column, place in enumerate(places))
+
+
+def _check_units(labels: Names, names: Names, places: Sequence[int | None], argument: str) -> None:
+    for label, place in zip(labels, places, strict=True):
+        if place is None:
+            continue
+        (stem, unit), expected = split_unit(label), split_unit(names[place])[1]
+        # The brackets of "T (inlet)" are part of the name in "T (inlet) [K]".
+        if unit and expected and expected not in (unit, split_unit(stem)[1]):
+            raise ValueError(
+                f"The column {label!r} of {argument} has another unit than {names[place]!r}. "
+                "Convert the column if they differ, and give both the same label."
+            )

@@ -1,35 +1,89 @@
 """Points at which a result is evaluated."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from otpoincare.core.arrays import Array
-from otpoincare.data.names import listing, match_columns
-from otpoincare.data.tables import import_hint, read_table
+from otpoincare.core.categories import Category
+from otpoincare.data.cells import read_numbers
+from otpoincare.data.levels import encode_labels
+from otpoincare.data.names import Names, describe_strays, listing, match_labels
+from otpoincare.data.tables import as_labels, import_hint, open_table
+
+_log = logging.getLogger(__name__)
 
 
-def read_points(data: Any, names: Sequence[str], argument: str = "points") -> Array:
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """What is known of the inputs, beside their names, that helps to read points.
+
+    Attributes
+    ----------
+    categories
+    span : (2, d)
+        The least and the greatest of the usual values of each input.
+    """
+
+    categories: tuple[Category, ...] = ()
+    span: Array | None = None
+
+    @property
+    def has_labels(self) -> bool:
+        return any(category.labels for category in self.categories)
+
+
+def read_points(
+    data: Any, names: Sequence[str], argument: str, domain: Domain | None = None
+) -> Array:
     """One point or a sample as a finite array (n, d), with its columns in the order of `names`."""
-    table = read_table(data, argument)
-    points, columns = table.cells, table.columns
-    if points.ndim < 2 and len(names) == 1:
-        points = points.reshape(-1, 1)
-    elif points.ndim == 1:
-        points = points[None]
-        if table.index is not None:  # A row of a frame.
-            columns = tuple(str(label) for label in table.index)
-    if points.ndim != 2 or points.shape[1] != len(names):
-        raise ValueError(
-            f"{argument} must have {len(names)} columns ({listing(names)}); "
-            f"got shape {table.cells.shape}.{import_hint(table.cells, len(names))}"
-        )
-    order = match_columns(columns, tuple(names), argument)
-    if order is not None:
-        points = points.take(order, axis=1)
+    points = np.atleast_2d(arrange_points(data, tuple(names), argument, domain or Domain()))
     check_finite(points, names, argument)
     return points
+
+
+def arrange_points(data: Any, names: Names, argument: str, domain: Domain) -> Array:
+    """A point (d,) or a sample (n, d) in the order of `names`, with codes in place of text."""
+    table = open_table(data, argument)
+    cells, labels, dimension = table.cells, table.columns, len(names)
+    is_point = cells.shape == (dimension,)
+    if is_point:
+        cells, labels = cells[None], as_labels(table.index or [])
+    elif cells.ndim < 2 and dimension == 1:
+        cells = cells.reshape(-1, 1)
+    if cells.ndim != 2 or cells.shape[1] != dimension:
+        got = f"shape {table.cells.shape}" + (f" ({listing(labels)})" if labels else "")
+        raise ValueError(
+            f"{argument} must have {dimension} columns ({listing(names)}); "
+            f"got {got}.{import_hint(table.cells, dimension)}"
+        )
+    match = match_labels(labels, names, argument)
+    cells = cells.take(match.order, axis=1)
+    for category in domain.categories:
+        if category.labels and cells.dtype == object:
+            place = f"Column {names[category.index]!r} of {argument}"
+            cells[:, category.index] = encode_labels(cells[:, category.index], category, place)
+    points = read_numbers(cells, names, argument)
+    if labels and match.strays:
+        note = describe_strays(labels, names, match.strays, argument)
+        if domain.span is not None:
+            strays = list(match.strays)
+            confirm_order(points[:, strays], domain.span[:, strays], note)
+        _log.warning(note)
+    return points[0] if is_point else points
+
+
+def confirm_order(points: Array, span: Array, assumption: str) -> None:
+    """Refuse columns taken in order, if one lies mostly well outside its input's usual values."""
+    is_far = np.abs(points - span.mean(axis=0)) > np.ptp(span, axis=0)
+    if (is_far.sum(axis=0) > len(points) / 2).any():
+        raise ValueError(
+            f"{assumption} Their values do not fit that order. Rename the columns, or pass a "
+            "plain array in the expected order."
+        )
 
 
 def check_finite(points: Array, names: Sequence[str], argument: str) -> None:
