@@ -1,39 +1,87 @@
-"""Whether the gradient of an OpenTURNS function can be used as it is, and steps for when not."""
+"""Which OpenTURNS functions have a gradient of their own, and how to get it right.
 
+OpenTURNS gives every function a gradient, but two kinds cannot be trusted. Its default differences
+have a step of 1e-5 in any units. Its symbolic derivatives drop coefficients below 1e-10, round the
+others to six digits, and misread some powers. The parts of a function only show in its text.
+"""
+
+import logging
 import pickle
 import re
-import threading
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array
+from otpoincare.core.neighbourhood import Neighbourhood, extrapolated_jacobian
 
-_STEP_KEY = "CenteredFiniteDifferenceGradient-DefaultEpsilon"
+logger = logging.getLogger(__name__)
+
 _DEFAULT_STEP = 1e-5
-_CENTRED_STEPS = re.compile(r"class=CenteredFiniteDifferenceGradient .*?values=\[(.*?)\]")
-#: The step is a global setting: two threads that swap it at once would leave it at zero.
-_STEP_LOCK = threading.Lock()
+_DIFFERENCES = re.compile(r"class=(\w+)FiniteDifferenceGradient .*?values=\[(.*?)\]")
+_FORMULAS = re.compile(
+    r"class=SymbolicGradient .*?inputVariablesNames=\[(.*?)\] outputVariablesNames=\[(.*?)\] "
+    r"formulas=\[(.*?)\]",
+    re.DOTALL,
+)
+#: The evaluations that cost nothing beyond their parts.
+_CHEAP = {
+    *("Symbolic", "Identity", "Linear", "Quadratic", "Composed", "Aggregated", "Parametric"),
+    *("Memoize", "Marginal", "Product", "LinearCombination", "DualLinearCombination"),
+}
+#: A derivative is refuted when it is this many error estimates away from the extrapolated one.
+_MARGIN = 4.0
+#: The relative error that is borne in a gradient that cannot be mended: that of six digits.
+_TOLERANCE = 2e-5
 
 
-def has_own_gradient(model: ot.Function, point: Array) -> bool:
-    """True for an exact gradient, or for differences whose step was chosen by the user.
+class OwnGradient(Protocol):
+    """A way to a function's gradient. It holds no Python model, so it pickles."""
 
-    Formulas are tried at the point. Any other gradient may be costly, so it is taken on trust.
+    def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
+        """The derivatives (q, d) at the point, with NaN for those that are unknown."""
+
+
+def own_gradient(model: ot.Function) -> OwnGradient | None:
+    """The model's gradient, or None if only differences of a costly part could give one.
+
+    Differences count as a gradient when the user chose their step. The model is not called.
     """
-    gradient = model.getGradient()
-    # The parts of a composed or parametric function can only be seen in its text.
-    text = repr(gradient)
-    if text.startswith(("class=CenteredFiniteDifference", "class=NonCenteredFiniteDifference")):
-        step = repr(gradient.getImplementation().getFiniteDifferenceStep())
-        return "class=ConstantStep" not in step or not _has_default_step(text.split("]")[0] + "]")
-    if text.startswith("class=NoGradient") or _has_default_step(text):
-        return False
-    if "class=SymbolicGradient" in text and "class=Python" not in text:
-        # Unlike a deep copy, a pickled one does not share the model's count of calls.
-        with _STEP_LOCK:
-            return _works(pickle.loads(pickle.dumps(model)).getGradient(), point)
-    return True
+    text = repr(model.getGradient())
+    are_default = _default_steps(model)
+    if _is_formula(model) and all(are_default) and "class=Python" not in text:
+        # Unlike a deep copy, a pickled one shares neither the count of calls nor the cache.
+        # But OpenTURNS cannot evaluate a formula with assignments once it has been pickled.
+        copy = None if ":=" in text else pickle.loads(pickle.dumps(model))
+        return _Checked(copy, _can_differentiate(text))
+    if "class=Symbolic" in text and (parts := _composed_parts(model)):
+        outer, inner = map(own_gradient, parts)
+        return _Chain(outer, inner) if outer and inner else None
+    if "class=NoGradient" in text or any(are_default):
+        return None
+    if not (_can_differentiate(text) and all(map(_is_sound, _formulas(text)))):
+        logger.warning(
+            "The model's gradient is not used, since OpenTURNS cannot differentiate a formula "
+            "in it rightly. Give that formula a gradient with setGradient."
+        )
+        return None
+    return _Given()
+
+
+def with_true_gradient(function: ot.Function, points: Array) -> ot.Function:
+    """A cheap function, or a copy with scaled differences if its gradient fails on the points."""
+    centre = np.median(points, axis=0)
+    spreads = np.median(np.abs(points - centre), axis=0)
+    scales = Neighbourhood.free(centre, np.where(spreads > 0, spreads, abs(points).max(0))).scales
+    if _is_right(function, points[:: len(points) // 4 + 1], scales):
+        return function
+    steps = centred_steps(centre, scales).tolist()
+    copy = ot.Function(function)
+    copy.setGradient(ot.CenteredFiniteDifferenceGradient(steps, function.getEvaluation()))
+    return copy
 
 
 def centred_steps(points: Array, scales: Array) -> Array:
@@ -42,21 +90,152 @@ def centred_steps(points: Array, scales: Array) -> Array:
     return np.maximum(scales * np.cbrt(resolution / scales), 4 * resolution)
 
 
-def _has_default_step(text: str) -> bool:
-    return any(
-        all(float(step) == _DEFAULT_STEP for step in steps.split(","))
-        for steps in _CENTRED_STEPS.findall(text)
-    )
+class _Given:
+    """A gradient that may be costly, and so is taken on trust."""
+
+    def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
+        return _native_jacobian(model, around.point)
 
 
-def _works(gradient: ot.Gradient, point: Array) -> bool:
-    """Try a gradient without letting any of its parts fall back to the default step."""
-    step = ot.ResourceMap.GetAsScalar(_STEP_KEY)
-    ot.ResourceMap.SetAsScalar(_STEP_KEY, 0.0)  # A fallback then raises before it evaluates.
+@dataclass(frozen=True)
+class _Checked:
+    """A formula's extrapolated derivatives, or its symbolic ones where the two agree."""
+
+    copy: ot.Function | None
+    is_symbolic: bool
+
+    def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
+        formula = model if self.copy is None else self.copy
+        jacobian, errors = extrapolated_jacobian(partial(_values, formula), around)
+        if not self.is_symbolic:
+            return jacobian
+        symbolic = _symbolic_jacobian(model, around.point)
+        return np.where(np.abs(symbolic - jacobian) <= _MARGIN * errors, symbolic, jacobian)
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """The chain rule, which lets a formula be checked apart from the costly model that it wraps."""
+
+    outer: OwnGradient
+    inner: OwnGradient
+
+    def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
+        outer, inner = _composed_parts(model)
+        between = Neighbourhood.free(np.array(inner(around.point)))
+        right = self.inner.jacobian(inner, around)
+        return self.outer.jacobian(outer, between) @ right
+
+
+def _composed_parts(model: ot.Function) -> tuple[ot.Function, ...]:
+    """The outer and inner functions of a composition, which OpenTURNS 1.27 does not give."""
+    function = model.getImplementation()
+    is_chained = repr(model.getGradient()).startswith("class=ComposedGradient")
+    if is_chained and hasattr(function, "getLeftFunction"):
+        return function.getLeftFunction(), function.getRightFunction()
+    return ()
+
+
+def _is_formula(model: ot.Function) -> bool:
+    kinds = set(re.findall(r"class=(\w*)Evaluation", repr(model.getEvaluation())))
+    return "Symbolic" in kinds and kinds <= _CHEAP
+
+
+def _default_steps(model: ot.Function) -> list[bool]:
+    """For each part that has finite differences, whether they are OpenTURNS' default ones."""
+    gradient = model.getGradient()
+    text = repr(gradient)
+    are_default = [
+        kind == "Centered" and all(float(step) == _DEFAULT_STEP for step in steps.split(","))
+        for kind, steps in _DIFFERENCES.findall(text)
+    ]
+    if not _DIFFERENCES.match(text):
+        return are_default
+    # Differences of the whole function leave the gradients of its parts unused.
+    step = repr(gradient.getImplementation().getFiniteDifferenceStep())
+    return [are_default[0] and "class=ConstantStep" in step]
+
+
+def _formulas(text: str) -> list[ot.Function]:
+    """The formulas that a gradient with this text differentiates."""
+    if _DIFFERENCES.match(text):
+        return []
+    formulas = []
+    for inputs, outputs, expressions in dict.fromkeys(_FORMULAS.findall(text)):
+        # Any other comma is in a call such as max(a, b), which has no symbolic derivative.
+        if expressions.count(",") != outputs.count(","):
+            raise ValueError(f"OpenTURNS cannot differentiate {expressions}.")
+        formulas.append(ot.SymbolicFunction(inputs.split(","), expressions.split(",")))
+    return formulas
+
+
+def _can_differentiate(text: str) -> bool:
+    """False if a formula would fall back to the default differences when it is called."""
     try:
-        gradient.gradient(point)
-    except Exception:
+        for formula in _formulas(text):
+            formula.getGradient().getImplementation().getFormula(0, 0)
+    except Exception as error:  # OpenTURNS raises several types.
+        _pass_interrupt(error)
         return False
-    finally:
-        ot.ResourceMap.SetAsScalar(_STEP_KEY, step)
     return True
+
+
+def _is_sound(formula: ot.Function) -> bool:
+    """Try a symbolic derivative whose true arguments are hidden, at points of all sizes."""
+    exponents = np.random.default_rng(0).uniform(-1, 1, (32, formula.getInputDimension()))
+    trials, faults = np.zeros((2, formula.getOutputDimension(), formula.getInputDimension()))
+    for point in 10 ** (exponents * np.linspace(0.5, 12, len(exponents))[:, None]):
+        slopes, errors = extrapolated_jacobian(partial(_values, formula), Neighbourhood.free(point))
+        allowed = _TOLERANCE * np.abs(slopes)
+        is_sharp = _MARGIN * errors < allowed
+        is_right = np.abs(_symbolic_jacobian(formula, point) - slopes) <= allowed
+        trials, faults = trials + is_sharp, faults + (is_sharp & ~is_right)
+    # A wrong derivative is wrong nearly everywhere. Cancellation at an extreme point is rare.
+    return bool(np.all(4 * faults <= trials))
+
+
+def _is_right(function: ot.Function, points: Array, scales: Array) -> bool:
+    """Whether OpenTURNS' gradient of a cheap function can be used at these few points."""
+    text = repr(function.getGradient())
+    if "class=NoGradient" in text or any(_default_steps(function)) or not _can_differentiate(text):
+        return False
+    if not (_is_formula(function) and _formulas(text)):
+        return all(map(_is_sound, _formulas(text)))
+    for point in points:
+        around = Neighbourhood.free(point, scales)
+        slopes, errors = extrapolated_jacobian(partial(_values, function), around)
+        gaps = np.abs(_symbolic_jacobian(function, point) - slopes)
+        if np.any(gaps > _MARGIN * errors + _TOLERANCE * np.abs(slopes)):
+            return False
+    return True
+
+
+def _native_jacobian(function: ot.Function, point: Array) -> Array:
+    # Not function.gradient, which hides an error behind the default differences.
+    return np.array(function.getGradient().gradient(point)).T
+
+
+def _symbolic_jacobian(function: ot.Function, point: Array) -> Array:
+    """NaN where OpenTURNS cannot evaluate its derivatives."""
+    try:
+        return _native_jacobian(function, point)
+    except Exception as error:
+        _pass_interrupt(error)
+        return np.full((function.getOutputDimension(), len(point)), np.nan)
+
+
+def _values(function: ot.Function, points: Array) -> Array:
+    """NaN outside the function's domain, where a formula raises for its whole batch."""
+    try:
+        return np.array(function(points))
+    except Exception as error:
+        _pass_interrupt(error)
+        if len(points) == 1:
+            return np.full((1, function.getOutputDimension()), np.nan)
+        return np.vstack([_values(function, half) for half in np.array_split(points, 2)])
+
+
+def _pass_interrupt(error: Exception) -> None:
+    """Ctrl-C comes out of a formula as an ordinary error."""
+    if "InterruptionException" in str(error):
+        raise KeyboardInterrupt from error

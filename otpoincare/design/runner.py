@@ -7,17 +7,19 @@ from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import openturns as ot
 from numpy.typing import ArrayLike
 
 from otpoincare.core.arrays import Array
-from otpoincare.core.gradients import has_own_gradient
+from otpoincare.core.gradients import OwnGradient, own_gradient
+from otpoincare.core.neighbourhood import Neighbourhood
 from otpoincare.core.tasks import run_tasks
 from otpoincare.design.checkpoint import Ledger, Outcome
-from otpoincare.design.differences import Stencil, plan_stencils
+from otpoincare.design.differences import Stencil, Steps, measure_steps
+from otpoincare.design.neighbourhoods import plan_neighbourhoods
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +29,9 @@ GRADIENT_SOURCES = ("Auto", "Differences", "None")
 class _Job(NamedTuple):
     """What is left to do for one row."""
 
-    row: int
+    row: Any
     point: Array
-    has_gradient: bool
+    own: tuple[OwnGradient, Neighbourhood] | None
     value: Array | None = None
     stencil: Stencil | None = None
 
@@ -48,6 +50,8 @@ class ModelRunner:
             )
         self._ledger = Ledger(self._shape[1], self._shape[0])
         self._uses_gradients = True
+        self._own = own_gradient(self._model)
+        self._steps: Steps | None = None
 
     def run(
         self,
@@ -74,7 +78,7 @@ class ModelRunner:
             return has_stopped
 
         self._uses_gradients = gradient_source != "None"
-        is_own = gradient_source == "Auto" and has_own_gradient(self._model, points[0])
+        is_own = gradient_source == "Auto" and self._own is not None
         self._work(len(points), "Own" if is_own else "None", executor, should_stop, progress)
         if gradient_source == "Differences" and not should_stop():
             self._work(len(points), gradient_source, executor, should_stop, progress)
@@ -132,18 +136,23 @@ class ModelRunner:
     def _jobs(self, size: int, method: str) -> list[_Job]:
         points, outcomes = self._ledger.points, self._ledger.outcomes.copy()
         if method == "None":
-            return [_Job(row, points[row], False) for row in range(size) if row not in outcomes]
+            return [_Job(row, points[row], None) for row in range(size) if row not in outcomes]
         rows = [row for row in range(size) if row not in outcomes or not outcomes[row].is_finished]
-        if method == "Own" or not rows:
-            return [_Job(row, points[row], True) for row in rows]
-        stencils = plan_stencils(self._distribution, points[rows])
+        if not rows:
+            return []
+        around = plan_neighbourhoods(self._distribution, points[:size])
+        if method == "Own" and self._own:
+            return [_Job(row, points[row], (self._own, around[row])) for row in rows]
+        values = np.array([outcomes[row].value for row in range(size)])
+        self._steps = self._steps or measure_steps(partial(_values, self._model), around, values)
+        stencils = [self._steps.stencil(around[row]) for row in rows]
         logger.warning(
             "Finite differences will cost %d more evaluations for %d runs.",
-            sum(stencil.cost for stencil in stencils),
+            sum(map(len, stencils)),
             len(rows),
         )
         return [
-            _Job(row, points[row], True, outcomes[row].value, stencil)
+            _Job(row, points[row], None, outcomes[row].value, stencil)
             for row, stencil in zip(rows, stencils, strict=True)
         ]
 
@@ -154,27 +163,30 @@ def _run(model: ot.Function, job: _Job) -> Outcome:
         value = np.array(model(job.point)) if job.value is None else job.value
         if not np.isfinite(value).all():
             return Outcome(value, np.full((len(value), len(job.point)), np.nan))
-        if job.stencil is not None:
-            return Outcome(value, job.stencil.jacobian(model, value))
     except Exception as error:
         raise _failure(job, error) from error
-    return Outcome(value, _own_jacobian(model, job) if job.has_gradient else None)
+    if job.stencil is not None:
+        return Outcome(value, job.stencil.jacobian(value, _values(model, job.stencil.points)))
+    return Outcome(value, _own_jacobian(model, job, *job.own) if job.own else None)
+
+
+def _values(model: ot.Function, points: Array) -> Array:
+    return np.array([_run(model, _Job(None, point, None)).value for point in points])
 
 
 def _failure(job: _Job, error: Exception) -> RuntimeError:
     _restore_interrupt(error)
+    place = "in a finite difference" if job.row is None else f"at row {job.row}"
     failure = RuntimeError(
-        f"The model failed at row {job.row}, x = {job.point.tolist()}: "
-        f"{type(error).__name__}: {error}"
+        f"The model failed {place}, x = {job.point.tolist()}: {type(error).__name__}: {error}"
     )
     failure.__cause__ = error
     return failure
 
 
-def _own_jacobian(model: ot.Function, job: _Job) -> Array:
+def _own_jacobian(model: ot.Function, job: _Job, own: OwnGradient, around: Neighbourhood) -> Array:
     try:
-        # Not model.gradient, which hides an error behind differences with an absolute step.
-        return np.array(model.getGradient().gradient(job.point)).T
+        return own.jacobian(model, around)
     except Exception as error:
         _restore_interrupt(error)
         logger.warning("The model's gradient raised an error at row %d: %s", job.row, error)

@@ -9,7 +9,7 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array, Indices, chunks
-from otpoincare.core.gradients import centred_steps, has_own_gradient
+from otpoincare.core.gradients import with_true_gradient
 from otpoincare.core.limits import MAX_TERMS
 from otpoincare.core.maps import SmoothMap
 from otpoincare.core.runs import Runs
@@ -39,7 +39,7 @@ class BasisFeatures(FeatureSpace):
     """Features in the span of your own functions of the physical inputs.
 
     Terms that are constant on the runs, or combinations of earlier terms, are left out. A term
-    without an exact gradient is differenced with steps scaled to each input.
+    whose gradient is missing or wrong is differenced with steps scaled to each input.
 
     Parameters
     ----------
@@ -134,7 +134,7 @@ def _independent_basis(
     """The terms that add something to the earlier ones, centred and with gradients of size 1."""
     size, inputs = len(functions), physical.values(runs.points)
     _check_defined(functions, inputs)
-    functions = tuple(_differentiable(function, inputs) for function in functions)
+    functions = tuple(with_true_gradient(function, inputs) for function in functions)
     raw = UserBasis(
         functions, physical, np.arange(size), np.zeros(size), np.ones(size), np.eye(size)
     )
@@ -156,19 +156,6 @@ def _check_defined(functions: tuple[ot.Function, ...], inputs: Array) -> None:
             raise ValueError(
                 f"Term {position} of the basis must be defined at every run, but raised: {error}"
             ) from error
-
-
-def _differentiable(function: ot.Function, inputs: Array) -> ot.Function:
-    """The function, or a copy whose differences suit the spread of each input."""
-    if has_own_gradient(function, inputs[0]):
-        return function
-    centre = np.median(inputs, axis=0)
-    spreads = np.median(np.abs(inputs - centre), axis=0)
-    spreads = np.where(spreads > 0, spreads, np.abs(inputs).max(axis=0))
-    steps = centred_steps(centre, np.where(spreads > 0, spreads, 1.0))
-    copy = ot.Function(function)
-    copy.setGradient(ot.CenteredFiniteDifferenceGradient(steps.tolist(), function.getEvaluation()))
-    return copy
 
 
 def _moments(basis: UserBasis, runs: Runs) -> tuple[Array, Array]:

@@ -104,7 +104,7 @@ def test_a_value_outlives_an_error_in_its_differences(tmp_path, is_pooled):
             options = {"gradient_source": "Differences", "checkpoint": tmp_path / "runs"}
             return completed(runner, [[1.0], [2.0]], executor=executor, **options)
 
-    with pytest.raises(RuntimeError, match=r"(?s)row 0.*by zero"):
+    with pytest.raises(RuntimeError, match=r"(?s)finite difference, x = .*by zero"):
         run()
     assert is_pooled or len(calls) == 3
     np.testing.assert_allclose(run()[2].ravel(), [2, 4])
