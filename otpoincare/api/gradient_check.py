@@ -5,8 +5,8 @@ from typing import Any
 import openturns as ot
 
 from otpoincare.data.campaign import read_campaign
-from otpoincare.data.consistency import check_gradients
 from otpoincare.data.magnitudes import check_magnitude
+from otpoincare.selection.screening.jumps import check_gradients
 
 
 def checkGradients(

@@ -37,7 +37,7 @@ class BasisTable(ABC):
     def gram(self, factors: Array, metric: Array | None = None) -> Array:
         """The sum over points of ⟨factor_k ∇Φ_k, factor_l ∇Φ_l⟩, (K, K).
 
-        Factors are (K, n) or (n,). The metric (d,) weighs the inputs in the inner product.
+        Factors are (K, n) or (n,). The metric, (d,) or (n, d), weighs the inputs.
         """
 
     @abstractmethod

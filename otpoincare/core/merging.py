@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.folds import location_keys
 from otpoincare.core.runs import Runs
 
@@ -16,7 +16,7 @@ def merged(runs: Runs) -> tuple[Runs, Indices]:
     return replace(runs.take(rows), weights=weights / weights.mean()), places
 
 
-def find_repeats(points: Array, values: Array, *details: Array) -> tuple[Indices, Indices]:
+def find_repeats(points: Array, values: Array, *details: Array | Mask) -> tuple[Indices, Indices]:
     """The rows of the distinct runs, sorted by location, and which of these each run is.
 
     Runs with the same point and values stay apart if their `details` differ.

@@ -68,6 +68,20 @@ class Runs(Record):
         return bool((self.has_gradient != self.has_whole_gradient).any())
 
     @property
+    def outputs_share_mask(self) -> bool:
+        """Whether the same derivatives are known for every output."""
+        return bool((self.is_known == self.is_known[:, :1]).all())
+
+    def known_of(self, output: int) -> Mask:
+        """The derivatives (n, d) of one output that are known."""
+        return np.broadcast_to(self.is_known, self.gradients.shape)[:, output]
+
+    def blank_columns(self, output: int) -> Mask:
+        """The inputs (d,) in which one output's derivative is given, and is always zero."""
+        is_given = self.known_of(output).any(axis=0)
+        return np.asarray(is_given & ~self.gradients[:, output].any(axis=0))
+
+    @property
     def marked_gradients(self) -> Array:
         """The gradients with NaN where a derivative is not known."""
         is_known = self.is_known
@@ -117,7 +131,7 @@ class Runs(Record):
         return replace(self, gradients=gradients, is_known=_compact(is_known))
 
     def of_output(self, output: int) -> Self:
-        is_known = np.broadcast_to(self.is_known, self.gradients.shape)[:, [output]]
+        is_known = self.known_of(output)[:, None]
         values, gradients = self.values[:, [output]], self.gradients[:, [output]]
         return replace(self, values=values, gradients=gradients, is_known=_compact(is_known))
 
@@ -136,7 +150,8 @@ class ReducedRuns:
     """Runs as a profile sees them: f(z) ≈ value and frame ∇f(z) ≈ slope.
 
     With ∇g = Q T and Q orthonormal, the frame is T and the slope is Qᵀ∇u. The slopes thus keep
-    the noise level of the gradients, and a run where ∇g loses rank needs no special care.
+    the noise level of the gradients. Both gradients are taken in the inputs whose derivative is
+    known. T is triangular, and where ∇g loses rank a row of it is zero and observes nothing.
 
     Attributes
     ----------

@@ -1,7 +1,7 @@
 """Whether gradients agree with the values of the same runs.
 
 A mismatch alone proves nothing, since a function may oscillate between its runs. Gradients are
-only refused when a simple correction makes them explain the values, and they do not without it.
+only accused when a simple correction makes them explain the values, and they do not without it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,6 +26,8 @@ _HIGH_LEVEL = 0.9
 _TOLERATED = 0.15
 #: Factors within this ratio of 1 are not reported.
 _HARMLESS_RATIO = 1.5
+#: A factor this close to -1 is a wrong sign.
+_REVERSED = 0.2
 #: An oscillating slope has the same sign at both ends of about half the pairs, not of this share.
 _STEADY_SHARE = 0.95
 #: With fewer levels than this, a steep input cannot be told from a mislabelled one.
@@ -40,6 +42,29 @@ class _Correction(NamedTuple):
     cause: str
     gradients: Array
     limit: float = _EXPLAINED
+    may_be_jumps: bool = False
+
+
+class Mismatch(NamedTuple):
+    """The likeliest fault in the gradients of one output.
+
+    Attributes
+    ----------
+    output, cause
+    gradients : (n, d)
+        With the fault mended.
+    given, left
+        The misfit before and after.
+    may_be_jumps
+        A staircase adds to the mean slope along its input, and no exact gradient shows it.
+    """
+
+    output: int
+    cause: str
+    gradients: Array
+    given: float
+    left: float
+    may_be_jumps: bool
 
 
 def clearly_best(candidates: Sequence[Runs]) -> Runs | None:
@@ -49,7 +74,7 @@ def clearly_best(candidates: Sequence[Runs]) -> Runs | None:
         return None
     outputs = range(candidates[0].output_dimension)
     misfits = np.array(
-        [[_misfit(pairs, runs.gradients[:, k], k) for k in outputs] for runs in candidates]
+        [[_misfit(pairs, _completed(runs, pairs, k), k) for k in outputs] for runs in candidates]
     )
     # Outputs may differ in size by any factor, and a wrong reading then ruins only the small one.
     worst = misfits.max(axis=1)
@@ -57,36 +82,39 @@ def clearly_best(candidates: Sequence[Runs]) -> Runs | None:
     return candidates[best] if worst[best] < 0.5 * worst[second] else None
 
 
-def check_gradients(runs: Runs, input_names: Sequence[str], output_names: Sequence[str]) -> None:
-    """Refuse gradients with strong evidence of a wrong sign, scale, layout or column order."""
+def find_mismatches(
+    runs: Runs, input_names: Sequence[str], output_names: Sequence[str]
+) -> Iterator[Mismatch]:
+    """For each output, any strong evidence of a wrong sign, scale, layout or column order."""
     if runs.has_gradient.sum() < _LEAST_RUNS:
         return
     pairs = Pairs.build(runs)
     if len(pairs.steps) < _LEAST_RUNS:
         return
-    for output, name in enumerate(output_names):
-        given = _misfit(pairs, runs.gradients[:, output], output)
-        if given <= _TOLERATED:
+    for output in range(runs.output_dimension):
+        is_known, gradients = runs.known_of(output), _completed(runs, pairs, output)
+        given = _misfit(pairs, gradients, output)
+        if given <= _TOLERATED or is_known.any(axis=1).sum() < _LEAST_RUNS:
             continue
         corrections = chain(
-            _layout_corrections(runs, pairs, output, input_names, output_names),
-            _scale_corrections(runs, pairs, output, input_names),
+            _layout_corrections(runs, gradients, pairs, output, input_names, output_names),
+            _scale_corrections(runs, gradients, pairs, output, input_names),
             _blank_corrections(runs, pairs, output, input_names),
         )
-        cause, misfit = "", np.inf
-        for correction in corrections:
-            left = _misfit(pairs, correction.gradients, output)
+        best, misfit = None, np.inf
+        for cause, mended, limit, may_be_jumps in corrections:
+            # Whatever stands for an unknown derivative is fitted again, and never blamed.
+            mended = pairs.completed(mended, ~is_known, output)
+            left, high = _misfit(pairs, mended, output), _misfit(pairs, mended, output, _HIGH_LEVEL)
             # Later corrections have more freedom, so they must do clearly better.
-            is_best = left < min(given / _CONTRAST, misfit / 2)
-            high = _misfit(pairs, correction.gradients, output, _HIGH_LEVEL)
-            if is_best and max(left, high / 2) < correction.limit:
-                cause, misfit = correction.cause, left
-        if cause:
-            raise ValueError(
-                f"gradientSample contradicts the values of {name}: {cause}. As given, the "
-                f"gradients miss the changes between runs by {given:.0%}; so corrected, by "
-                f"{misfit:.0%}. If they are right all the same, call setCheckGradients(False)."
-            )
+            if left < min(given / _CONTRAST, misfit / 2) and max(left, high / 2) < limit:
+                best, misfit = Mismatch(output, cause, mended, given, left, may_be_jumps), left
+        if best:
+            yield best
+
+
+def _completed(runs: Runs, pairs: Pairs, output: int) -> Array:
+    return pairs.completed(runs.gradients[:, output], ~runs.known_of(output), output)
 
 
 def _misfit(pairs: Pairs, gradients: Array, output: int, level: float = 0.7) -> float:
@@ -94,10 +122,14 @@ def _misfit(pairs: Pairs, gradients: Array, output: int, level: float = 0.7) -> 
 
 
 def _layout_corrections(
-    runs: Runs, pairs: Pairs, output: int, names: Sequence[str], output_names: Sequence[str]
+    runs: Runs,
+    gradients: Array,
+    pairs: Pairs,
+    output: int,
+    names: Sequence[str],
+    output_names: Sequence[str],
 ) -> Iterator[_Correction]:
     size, outputs, dimension = runs.gradients.shape
-    gradients = runs.gradients[:, output]
     reshaped = gradients.reshape(dimension, size).T
     before, after = (
         np.linalg.norm(pairs.claims(table).sum(axis=1) - pairs.changes[:, output])
@@ -122,15 +154,15 @@ def _layout_corrections(
 
 
 def _scale_corrections(
-    runs: Runs, pairs: Pairs, output: int, names: Sequence[str]
+    runs: Runs, gradients: Array, pairs: Pairs, output: int, names: Sequence[str]
 ) -> Iterator[_Correction]:
     """One factor for all columns, then one for each, then one for the likeliest column alone."""
-    gradients, dimension = runs.gradients[:, output], runs.dimension
-    is_resolved = count_levels(runs.points[pairs.first]) >= _LEAST_LEVELS
+    dimension, is_given = runs.dimension, np.asarray(runs.known_of(output).any(axis=0))
+    is_resolved = is_given & (count_levels(runs.points[pairs.first]) >= _LEAST_LEVELS)
     if not is_resolved.any():
         return
     columns = np.arange(dimension)[:, None]
-    groupings = [np.ones((dimension, 1), bool)]
+    groupings = [is_given[:, None]]
     if 1 < dimension <= min(runs.has_gradient.sum(), len(pairs.steps) / 3) / 2:
         groupings.append(columns == np.flatnonzero(is_resolved))
     misfits = np.where(is_resolved, _rescaled_misfits(pairs, gradients, output), np.inf)
@@ -140,24 +172,27 @@ def _scale_corrections(
         if (factors != 1).any():
             is_mild = ((factors * _MILD_RATIO > 1) & (factors < _MILD_RATIO)).all()
             limit = _NEARLY_EXACT if is_mild else _EXPLAINED
-            yield _Correction(_describe_factors(factors, names), gradients * factors, limit)
+            cause = _describe_factors(factors, names)
+            # It would take a coincidence for jumps to reverse a slope and keep its size.
+            is_reversed = (np.abs(factors[factors != 1] + 1) < _REVERSED).all()
+            yield _Correction(cause, gradients * factors, limit, may_be_jumps=not is_reversed)
 
 
 def _blank_corrections(
     runs: Runs, pairs: Pairs, output: int, names: Sequence[str]
 ) -> Iterator[_Correction]:
     """Columns of zeros, which no factor can mend, filled with the slopes that the values show."""
-    gradients = runs.gradients[:, output].copy()
-    blank = np.flatnonzero(~gradients.any(axis=0) & pairs.steps.any(axis=0))
-    if not 0 < len(blank) <= runs.has_gradient.sum() / 4:
+    is_known = runs.known_of(output)
+    is_blank = runs.blank_columns(output) & pairs.steps.any(axis=0)
+    if not 0 < is_blank.sum() <= runs.has_gradient.sum() / 4:
         return
-    gaps = pairs.changes[:, output] - pairs.claims(gradients).sum(axis=1)
-    spans = np.abs(pairs.steps[:, blank]).mean(axis=0)
-    effects = np.linalg.lstsq(pairs.steps[:, blank] / spans, gaps)[0]
-    gradients[:, blank] = effects / spans
-    active = blank[np.abs(effects) >= 0.2 * np.abs(effects).max()].tolist()
+    gradients = pairs.completed(runs.gradients[:, output], is_blank | ~is_known, output)
+    effects = is_blank * np.abs(pairs.claims(gradients)).mean(axis=0)
+    is_idle = is_blank & (effects < 0.2 * effects.max())
+    active = np.flatnonzero(is_blank & ~is_idle).tolist()
     listed = ", ".join(f"column {index} ({names[index]})" for index in active[:10])
-    yield _Correction(f"they are all zero in {listed}, on which the values depend", gradients)
+    cause = f"they are all zero in {listed}, on which the values depend"
+    yield _Correction(cause, gradients * ~is_idle, may_be_jumps=True)
 
 
 def _rescaled_misfits(pairs: Pairs, gradients: Array, output: int) -> Array:
@@ -222,7 +257,7 @@ def _describe_factors(factors: Array, names: Sequence[str]) -> str:
     def fault(factor: float) -> str:
         if factor == 0:
             return "far too large"
-        if abs(factor + 1) < 0.2:
+        if abs(factor + 1) < _REVERSED:
             return "to have the wrong sign (a factor of -1)"
         return f"to be about {float(f'{1 / factor:.2g}'):g} times the true derivative"
 

@@ -127,8 +127,8 @@ def _standing_apart(sizes: Array, distinct: Array, weights: Array, ratio: float)
 def _is_outermost(runs: Runs, output: int, rows: Indices, others: Indices, signs: Array) -> Mask:
     """Whether each run lies where the model could pass a threshold that no other run reaches.
 
-    That is beyond the others along an input, or far from the centre. A run with no gradient to
-    speak for it may also lie at the end of the trend, or beside a run that is extreme too.
+    That is beyond the others along an input, or far from the centre. A run without a whole
+    gradient may also lie at the end of the trend, or beside a run that is extreme too.
     """
     centre, values = runs.points[others].mean(axis=0), runs.values[others, output]
     points, rest = runs.points[rows] - centre, runs.points[others] - centre
@@ -141,4 +141,4 @@ def _is_outermost(runs: Runs, output: int, rows: Indices, others: Indices, signs
 
     is_remote = is_outer(*(np.round((table**2).sum(axis=1), 9) for table in (points, rest)))
     is_led_to = is_outer(points @ trend, rest @ trend, signs) | is_outer(nearest, values, signs)
-    return is_beyond | is_remote | (is_led_to & ~runs.has_gradient[rows])
+    return is_beyond | is_remote | (is_led_to & ~runs.known_of(output)[rows].all(axis=1))

@@ -52,6 +52,20 @@ def without_gradients(campaign: Campaign, is_wild: Mask) -> Campaign:
     )
 
 
+def without_columns(campaign: Campaign, is_aside: Mask) -> Campaign:
+    """Take these derivatives (q, d) as unknown in every run."""
+    if not is_aside.any():
+        return campaign
+    inputs = [campaign.input_names[index] for index in np.flatnonzero(is_aside.any(axis=0))]
+    outputs = [campaign.output_names[index] for index in np.flatnonzero(is_aside.any(axis=1))]
+    return _noted(
+        replace(campaign, runs=campaign.runs.without_derivatives(is_aside)),
+        f"The values of {listing(outputs, 5)} change with {listing(inputs)} in a way that the "
+        "derivatives do not show, so these derivatives were set aside. That is as it should be if "
+        "the model has jumps; otherwise check those columns of gradientSample.",
+    )
+
+
 def with_factors(campaign: Campaign, factors: Array) -> Campaign:
     """Multiply the gradients by factors (q, d)."""
     if (factors == 1).all():

@@ -40,7 +40,8 @@ def check_steepness(runs: Runs, rows: Indices) -> None:
 
 def too_flat(runs: Runs) -> Mask:
     """The outputs of standard runs that vary far more than their gradients allow."""
-    weights = runs.gradient_weights
+    weights = runs.weights * runs.has_whole_gradient
+    weights /= weights.sum() or 1.0
     variances = weights @ (runs.values - weights @ runs.values) ** 2
     energies = weights @ np.vecdot(runs.gradients, runs.gradients)
     round_off = 1e-20 * (weights @ runs.values**2)

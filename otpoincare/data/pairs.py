@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.runs import Runs
 
 _MAX_RUNS = 300
@@ -19,8 +19,9 @@ _RANKS = (1, 2, 4, 7, 12)
 
 @dataclass(frozen=True)
 class Pairs:
-    """P pairs of runs with gradients: their rows, steps (P, d) and changes in value (P, q)."""
+    """P pairs among the runs at `points`: their rows, steps (P, d) and changes in value (P, q)."""
 
+    points: Array
     first: Indices
     second: Indices
     steps: Array
@@ -43,7 +44,21 @@ class Pairs:
         steps = runs.points[second] - runs.points[first]
         apart = steps.any(axis=1)
         changes = runs.values[second] - runs.values[first]
-        return cls(first[apart], second[apart], steps[apart], changes[apart])
+        return cls(runs.points, first[apart], second[apart], steps[apart], changes[apart])
+
+    def completed(self, gradients: Array, is_open: Mask, output: int) -> Array:
+        """The gradients (n, d), with each column's open entries from the parabola that fits."""
+        columns = np.flatnonzero(is_open.any(axis=0) & self.steps.any(axis=0))
+        if not len(columns):
+            return gradients
+        gradients = np.where(is_open, 0.0, gradients)
+        gaps = self.changes[:, output] - self.claims(gradients).sum(axis=1)
+        shapes = is_open * np.stack([np.ones_like(gradients), self.points - self.points.mean(0)])
+        design = np.hstack([self.claims(shape)[:, columns] for shape in shapes])
+        sizes = np.abs(design).mean(axis=0) + 1e-300
+        factors = np.linalg.lstsq(design / sizes, gaps)[0] / sizes
+        gradients[:, columns] += (shapes[..., columns] * factors.reshape(2, 1, -1)).sum(axis=0)
+        return gradients
 
     def slopes(self, gradients: Array) -> Array:
         """The mean of the two ends' gradients."""

@@ -10,8 +10,7 @@ from otpoincare.core.uncertainty import MixedUncertainty, ProfileUncertainty, Un
 from otpoincare.features.space import Features, FeatureSpace
 from otpoincare.models.joint.refinement import JointModel, refine_jointly, resume_jointly
 from otpoincare.models.model import Method, Model
-from otpoincare.models.training import Training
-from otpoincare.poincare.loss import reduce_runs
+from otpoincare.models.training import Training, fit_profile
 
 
 class _State(NamedTuple):
@@ -53,7 +52,7 @@ class Recipe(Method):
         if self.profile is None:
             assert joint is not None
             return Model(features, joint.extrapolated(joint.profile), joint.uncertainty, state)
-        profile = self.profile.fit(reduce_runs(features.map, runs))
+        profile = fit_profile(self.profile, features.map, runs)
         profile = joint.extrapolated(profile) if joint else profile
         uncertainty: Uncertainty = ProfileUncertainty(features.map, profile, runs.dimension)
         if joint:

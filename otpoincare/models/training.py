@@ -7,12 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
+from otpoincare.core.maps import SmoothMap
+from otpoincare.core.profile import FittedProfile, Profile
 from otpoincare.core.runs import Runs, whole_gradients
 from otpoincare.features.linear import AllInputs
 from otpoincare.features.space import FeatureTask
 from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.poincare.loss import reduce_runs, squared_lengths
 from otpoincare.profiles.kernel.kriging import KrigingProfile
+from otpoincare.profiles.outputs import ProfileStack
 
 
 def never() -> bool:
@@ -56,7 +59,8 @@ class Training:
 
     @property
     def _lacks_gradients(self) -> bool:
-        return bool(self.runs.has_gradient.sum() < min(len(self.runs) / 2, 5 * self.runs.dimension))
+        count = self.runs.has_whole_gradient.sum()
+        return bool(count < min(len(self.runs) / 2, 5 * self.runs.dimension))
 
     @cached_property
     def _gradient_runs(self) -> Runs:
@@ -64,9 +68,17 @@ class Training:
         runs = self.runs
         if self._lacks_gradients:
             runs = _with_pilot_gradients(runs)
-        elif not runs.has_gradient.all():
-            runs = runs.take(runs.has_gradient)
+        elif not runs.is_known.all():
+            runs = runs.take(runs.has_whole_gradient)
         return balanced(runs)
+
+
+def fit_profile(profile: Profile, features: SmoothMap, runs: Runs) -> FittedProfile:
+    """Outputs whose known derivatives differ see different slopes, so they are fitted apart."""
+    if runs.outputs_share_mask:
+        return profile.fit(reduce_runs(features, runs))
+    outputs = map(runs.of_output, range(runs.output_dimension))
+    return ProfileStack(tuple(profile.fit(reduce_runs(features, one)) for one in outputs))
 
 
 def balanced(runs: Runs) -> Runs:
@@ -90,8 +102,7 @@ def linear_rank(runs: Runs, share: float) -> int:
 
 
 def _with_pilot_gradients(runs: Runs) -> Runs:
-    """Missing gradients are taken from kriging on all inputs. They only ever guide features."""
-    pilot = KrigingProfile().fit(reduce_runs(AllInputs.identity(runs.dimension), runs))
-    known = runs.has_gradient[:, None, None]
-    gradients = np.where(known, runs.gradients, pilot.jacobians(runs.points))
+    """Unknown derivatives are taken from kriging on all inputs. They only ever guide features."""
+    pilot = fit_profile(KrigingProfile(), AllInputs.identity(runs.dimension), runs)
+    gradients = np.where(runs.is_known, runs.gradients, pilot.jacobians(runs.points))
     return replace(runs, gradients=gradients, is_known=whole_gradients(len(runs)))

@@ -57,7 +57,8 @@ def total_energy(runs: Runs) -> float:
 
 
 def relative_loss(features: SmoothMap, runs: Runs) -> float:
-    """J(g) / E ‖∇u‖²; zero for a constant model, and NaN without gradients."""
+    """J(g) / E ‖∇u‖²; zero for a constant model, and NaN without whole gradients."""
+    runs = runs.without_gradients(~runs.has_whole_gradient)
     if not runs.has_gradient.any():
         return float("nan")
     weights = runs.gradient_weights
@@ -70,20 +71,27 @@ def relative_loss(features: SmoothMap, runs: Runs) -> float:
 
 
 def reduce_runs(features: SmoothMap, runs: Runs) -> ReducedRuns:
-    """The runs as a profile on these features sees them."""
-    points = features.values(runs.points)
+    """The runs as a profile on these features sees them. Their outputs must share one mask."""
+    points, is_known = features.values(runs.points), runs.is_known[:, :1]
     size, count = points.shape
-    slopes = np.zeros((size, runs.output_dimension, count))
-    # With many features and no gradients, frames of their own would take all the memory.
-    shape = size, count, count
-    frames = np.zeros(shape) if runs.has_gradient.any() else np.broadcast_to(0.0, shape)
-    is_affine = isinstance(features, AffineMap)
-    known = np.flatnonzero(runs.has_gradient)
-    for chunk in chunks(len(known), count * runs.dimension) if len(known) else ():
-        rows = known[chunk]
-        # An affine map has one Jacobian for all the runs.
-        jacobians = features.jacobians(runs.points[rows[:1] if is_affine else rows])
-        axes = orthonormal_axes(jacobians)
-        frames[rows] = axes @ jacobians.mT
-        slopes[rows] = runs.gradients[rows] @ axes.mT
+    # With many features, a frame for each run would take all the memory.
+    if not is_known.any():
+        frames, slopes = np.zeros((count, count)), np.zeros((size, runs.output_dimension, count))
+    elif isinstance(features, AffineMap) and (is_known == is_known[:1]).all():
+        frames, slopes = _split(features.jacobians(runs.points[:1]) * is_known[:1], runs.gradients)
+    else:
+        frames = np.zeros((size, count, count))
+        slopes = np.zeros((size, runs.output_dimension, count))
+        sloped = np.flatnonzero(runs.has_gradient)
+        for chunk in chunks(len(sloped), count * runs.dimension):
+            rows = sloped[chunk]
+            jacobians = features.jacobians(runs.points[rows]) * is_known[rows]
+            frames[rows], slopes[rows] = _split(jacobians, runs.gradients[rows])
+    frames = np.broadcast_to(frames, (size, count, count))
     return ReducedRuns(points, runs.values, frames, slopes, runs.has_gradient, runs.weights)
+
+
+def _split(jacobians: Array, gradients: Array) -> tuple[Array, Array]:
+    """The frames and the slopes."""
+    axes = orthonormal_axes(jacobians)
+    return axes @ jacobians.mT, gradients @ axes.mT

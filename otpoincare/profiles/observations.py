@@ -1,18 +1,22 @@
 """The runs of one output, in the scale and the order in which every profile fits them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.merging import find_repeats
 from otpoincare.core.runs import ReducedRuns, weighted_moments
+from otpoincare.poincare.loss import orthonormal_axes
 
 #: Values and slopes that one dense factorisation may hold (400 MB).
 EXACT_LIMIT = 7000
 #: Up to this many features all slopes are kept; beyond, about `_FEW_SLOPES` on leading directions.
 _MANY_FEATURES, _FEW_SLOPES = 64, 2400
+#: Numbers in the frames from which the unseen shares are estimated.
+_EXAMINED_CELLS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,7 @@ class Observations:
     points : (n, m)
     values : (n,)
     frames : (r, g, m)
-        ``frames[a, i] @ ∇f(points[i]) ≈ slopes[a, i]``.
+        ``frames[a, i] @ ∇f(points[i]) ≈ slopes[a, i]``. A zero frame observes nothing.
     slopes : (r, g)
     weights : (n,)
         Of mean 1.
@@ -35,6 +39,8 @@ class Observations:
         The features are ``centre + spread * points``.
     mean, deviation
         The output is ``mean + deviation * values``.
+    unseen : (m,)
+        The share of each feature's derivative that unknown derivatives leave open.
     """
 
     points: Array
@@ -46,6 +52,7 @@ class Observations:
     spread: Array
     mean: float
     deviation: float
+    unseen: Array
 
     def __len__(self) -> int:
         return len(self.points)
@@ -57,6 +64,11 @@ class Observations:
     @property
     def targets(self) -> Array:
         return np.concatenate([self.values, self.slopes.ravel()])
+
+    @cached_property
+    def is_observed(self) -> Mask:
+        """False for the targets that only fill the place of an unknown slope."""
+        return np.concatenate([np.ones(len(self), bool), self.frames.any(axis=2).ravel()])
 
     @property
     def shares_frames(self) -> bool:
@@ -106,12 +118,15 @@ def observe(runs: ReducedRuns, output: int, use_slopes: bool) -> Observations:
     centre, spread = weighted_moments(runs.points, runs.weights)
     (mean,), (deviation,) = weighted_moments(runs.values[:, [output]], runs.weights)
     points, values = (runs.points - centre) / spread, (runs.values[:, output] - mean) / deviation
-    has_slope = runs.has_gradient & use_slopes
+    is_live = np.diagonal(runs.frames, axis1=1, axis2=2) != 0
+    has_slope = runs.has_gradient & is_live.any(axis=1) & use_slopes
     # Left apart, copies of a run would pass for proof that there is no noise.
     rows, places = find_repeats(points, np.column_stack([values, has_slope]))
     order = np.argsort(~has_slope[rows], kind="stable")
     rows, weights = rows[order], np.bincount(places, runs.weights)[order]
-    frames, slopes = _leading_slopes(runs, output, rows[has_slope[rows]])
+    sloped = rows[has_slope[rows]]
+    frames, slopes = _leading_slopes(runs, output, sloped, is_live[sloped])
+    unseen = np.zeros_like(spread) if is_live[sloped].all() else _unseen(runs, sloped, spread)
     frames = frames / spread
     unit = np.sqrt(np.sum(frames**2) / max(slopes.size, 1)) or 1.0
     return Observations(
@@ -124,22 +139,38 @@ def observe(runs: ReducedRuns, output: int, use_slopes: bool) -> Observations:
         spread,
         float(mean),
         float(deviation),
+        unseen,
     )
 
 
-def _leading_slopes(runs: ReducedRuns, output: int, rows: Indices) -> tuple[Array, Array]:
+def _leading_slopes(
+    runs: ReducedRuns, output: int, rows: Indices, is_live: Mask
+) -> tuple[Array, Array]:
     """Frames and slopes of these runs, along the principal directions of the slopes."""
     dimension = runs.points.shape[1]
     if not len(rows):
         return np.empty((0, 0, dimension)), np.empty((0, 0))
-    slopes = runs.slopes[rows, output]
-    count = dimension
+    slopes, is_used = runs.slopes[rows, output], is_live.any(axis=0)
+    count, typical = int(is_used.sum()), _winsorised(slopes[:, is_used])
     if dimension > _MANY_FEATURES:
-        count = min(dimension, max(8, _FEW_SLOPES // len(rows)))
-    directions = np.linalg.svd(_winsorised(slopes), full_matrices=len(rows) < count)[2][:count]
+        count = min(count, max(8, _FEW_SLOPES // len(rows)))
+    if is_live[:, is_used].all():
+        axes = np.linalg.svd(typical, full_matrices=len(rows) < count)[2]
+    else:
+        # A rotation would mix the slopes that a run has with those that it lacks.
+        axes = np.eye(typical.shape[1])[np.argsort(-np.sum(typical**2, axis=0), kind="stable")]
+    directions = np.zeros((count, dimension))
+    directions[:, is_used] = axes[:count]
     # Project before picking rows: frames may be a broadcast identity, too large to copy.
     frames = (directions @ runs.frames)[rows]
     return np.ascontiguousarray(frames.swapaxes(0, 1)), directions @ slopes.T
+
+
+def _unseen(runs: ReducedRuns, rows: Indices, spread: Array) -> Array:
+    """The mean share of each standard feature that lies outside the span of a run's frame."""
+    count = max(_EXAMINED_CELLS // len(spread) ** 2, 1)
+    axes = orthonormal_axes(runs.frames[rows[evenly_spaced(len(rows), count)]] / spread)
+    return np.clip(1 - np.sum(axes**2, axis=1).mean(axis=0), 0.0, 1.0)
 
 
 def _winsorised(slopes: Array) -> Array:

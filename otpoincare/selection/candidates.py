@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from otpoincare.core.limits import check_terms
 from otpoincare.core.profile import Profile
 from otpoincare.core.runs import Runs
@@ -95,7 +97,9 @@ def _linear_dimensions(runs: Runs) -> list[int]:
     largest = min(runs.dimension, _MAX_LINEAR)
     if not runs.has_gradient.any():
         return sorted({1, min(2, largest), min(4, largest)})
-    rank, enough = linear_rank(runs, _ROUND_OFF), linear_rank(runs, _NEGLIGIBLE_LOSS)
+    # An input whose derivative is never known may need a feature of its own.
+    hidden = int(np.sum(~runs.is_known.any(axis=(0, 1))))
+    rank, enough = (linear_rank(runs, share) + hidden for share in (_ROUND_OFF, _NEGLIGIBLE_LOSS))
     if rank < min(runs.dimension, runs.has_gradient.sum(), 2 * _MAX_LINEAR):
         largest = rank
     elif enough > largest / 2:
@@ -104,7 +108,7 @@ def _linear_dimensions(runs: Runs) -> list[int]:
 
 
 def _lacks_gradients(runs: Runs) -> bool:
-    return not runs.has_gradient.all()
+    return not runs.is_known.all()
 
 
 def _may_be_nonlinear(runs: Runs) -> bool:
@@ -118,7 +122,7 @@ def _has_values_only(runs: Runs) -> bool:
 
 
 def _can_be_kriged(runs: Runs) -> bool:
-    return runs.dimension <= _MAX_KRIGED or _has_values_only(runs)
+    return runs.dimension <= _MAX_KRIGED or not runs.has_whole_gradient.any()
 
 
 _LINEAR, _ADAPTIVE, _KRIGING = LinearFeatures(), AdaptivePolynomialFeatures(), KrigingProfile()

@@ -74,13 +74,10 @@ def sceptical_uncertainty(runs: Runs, probes: Array) -> Uncertainty:
     # One run at each point, or the process would grow to take in the noise between repeats.
     runs = runs.take(runs.distinct_rows(np.ones(len(runs), bool), _SCEPTIC_RUNS))
     dimension = runs.dimension
-    frames = np.broadcast_to(np.eye(dimension), (len(runs), dimension, dimension))
-    reduced = ReducedRuns(
-        runs.points, runs.values, frames, runs.gradients, runs.has_gradient, runs.weights
-    )
     longest, parts = _spreads(probes) * dimension**0.5, []
     for output in range(runs.output_dimension):
-        data = observe(reduced, output, use_slopes=True).thinned(_SCEPTIC_SIZE, _SCEPTIC_RUNS // 4)
+        data = observe(_on_all_inputs(runs.of_output(output)), 0, use_slopes=True)
+        data = data.thinned(_SCEPTIC_SIZE, _SCEPTIC_RUNS // 4)
         priors = [
             Prior(Matern(2), share * longest / data.spread, np.full(data.size, noise))
             for share, noise in product((1.0, 0.5, 0.25), (1e-8, 1e-3))
@@ -88,6 +85,14 @@ def sceptical_uncertainty(runs: Runs, probes: Array) -> Uncertainty:
         likeliest = min((Posterior(data, prior) for prior in priors), key=lambda one: one.deviance)
         parts.append(exact_fit("kriging", likeliest))
     return ProfileUncertainty(AllInputs.identity(dimension), ProfileStack(tuple(parts)), dimension)
+
+
+def _on_all_inputs(runs: Runs) -> ReducedRuns:
+    """With the derivatives that all the gradients hold, so that one frame serves every run."""
+    is_common = runs.known_of(0)[runs.has_gradient].all(axis=0)
+    frames = np.broadcast_to(np.diag(1.0 * is_common), (len(runs), runs.dimension, runs.dimension))
+    slopes = runs.gradients * is_common
+    return ReducedRuns(runs.points, runs.values, frames, slopes, runs.has_gradient, runs.weights)
 
 
 def _marginal_cause(column: Array, law: Array, chance: float, is_law_given: bool) -> str:

@@ -73,14 +73,13 @@ def test_sound_gradients_of_the_cases_pass(name, rng):
             assert refusal(*design) == ""
 
 
-# Stairs, and a ripple in step with a grid, give the very data of a straight line and a bad slope.
-@pytest.mark.parametrize("name", sorted(set(AWKWARD) - {"stairs", "ripple"}))
+@pytest.mark.parametrize("name", AWKWARD)
 def test_correct_gradients_of_awkward_functions_pass(name, rng):
     for design in awkward_designs(AWKWARD[name], (1, 2, 6), rng):
         assert refusal(*design) == ""
 
 
-def test_correct_gradients_of_a_ripple_pass_unless_in_step_with_a_grid(rng):
+def test_correct_gradients_of_a_ripple_pass_in_more_inputs(rng):
     for design in awkward_designs(AWKWARD["ripple"], (1, 6, 12), rng):
         assert refusal(*design) == ""
 

@@ -102,7 +102,12 @@ def test_tables_equal_the_plain_formulas(kind, rng, differences):
     points, directions = rng.normal(size=(2, 6, 4))
     factors, metric, mixture = rng.normal(size=(4, 6)), rng.uniform(size=4), rng.normal(size=(4, 2))
     table, slopes = basis.tabulate(points), differences(lambda t: basis.values(t).T, points)
+    by_run = rng.uniform(size=(6, 3))[:, [0, 1, 0, 2]]
     pairs = [
+        (
+            table.gram(factors, by_run),
+            np.einsum("kn,ln,nkd,nld,nd->kl", factors, factors, slopes, slopes, by_run),
+        ),
         (table.along(directions), np.einsum("nkd,nd->kn", slopes, directions)),
         (table.jacobians(mixture), mixture.T @ slopes),
         (table.squared_norms(metric), (slopes**2 @ metric).T),

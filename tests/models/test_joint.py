@@ -28,18 +28,23 @@ JOINT = {
 }
 
 
-@pytest.fixture(params=[None, np.array([0.3, -0.2])], ids=["stationary", "tilted"])
+@pytest.fixture(
+    params=[(None, 0.0), (np.array([0.3, -0.2]), 0.0), (None, 0.4)],
+    ids=["stationary", "tilted", "partial"],
+)
 def posterior(request, rng):
     """Two features and two outputs, with arbitrary data, weights and coefficients."""
+    tilts, unknown_share = request.param
     points = rng.normal(size=(15, 3))
     recurrences = standard_coordinates(ot.Normal(3), points).recurrences
     basis = PolynomialBasis(recurrences, hyperbolic_set(3, 2, 1.0)).take(np.r_[0:9, 2:7])
     terms = Terms(basis, np.repeat([0, 1], [9, 5]), rng.normal(size=14), rng.uniform(1, 2, 14))
     data = rng.normal(size=(15, 2)), rng.normal(size=(15, 2, 3))
+    data[1][np.random.default_rng(1).random((15, 2, 3)) < unknown_share] = np.nan
     runs = Runs.build(points, *data, np.ones(15))
     tabulation = Tabulation.build(basis, runs)
     precisions = Precisions(*rng.uniform(1, 2, (2, 15, 2)), rng.uniform(1, 2, 3))
-    prior = ProfilePrior(np.ones(2), np.array([0.05, 0.02]), request.param)
+    prior = ProfilePrior(np.ones(2), np.array([0.05, 0.02]), tilts)
     estimate = prior.estimate(runs, FeatureValues.evaluate(tabulation, terms), precisions)
     return Posterior.build(estimate, tabulation, terms)
 
@@ -55,7 +60,7 @@ def whitened_residuals(posterior, unknowns):
     parts = [
         (table.values.T @ profile - runs.values) * np.sqrt(precisions.values),
         (gradients - runs.gradients)
-        * np.sqrt(precisions.gradients[:, :, None] * precisions.metric),
+        * np.sqrt(precisions.gradients[:, :, None] * precisions.metric * runs.is_known),
         unknowns[: len(terms)] / np.sqrt(terms.variances),
         profile / np.sqrt(estimate.variances),
     ]

@@ -26,6 +26,7 @@ def data(rng):
         np.ones(3),
         0.0,
         1.0,
+        np.zeros(3),
     )
 
 
@@ -74,3 +75,20 @@ def test_held_out_residuals_equal_refits(kernel, data):
         cross = rest.covariance.with_values_at(data.points[[run]])
         expected.append(data.values[run] - rest.mean - rest.coefficients @ cross[:, 0])
     assert_allclose(solve(data).held_out[:7], expected, atol=1e-10)
+
+
+def test_an_unknown_slope_counts_as_if_it_were_not_there(kernel, data):
+    def solve(runs):
+        return Posterior(runs, Prior(kernel, np.ones(3), np.full(runs.size, 0.01)))
+
+    is_known = np.arange(5) < 3
+    masked = replace(data, frames=data.frames * is_known[:, None], slopes=data.slopes * is_known)
+    cut = replace(data, frames=data.frames[:, :3], slopes=data.slopes[:, :3])
+    found, expected = solve(masked), solve(cut)
+    assert found.deviance == pytest.approx(expected.deviance)
+    assert_allclose(found.held_out[masked.is_observed], expected.held_out)
+    gradients = [
+        one.deviance_derivatives(np.eye(3), np.ones((one.data.size, 1)), one.data.targets)[0]
+        for one in (found, expected)
+    ]
+    assert_allclose(*gradients)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -43,6 +43,11 @@ class FourierTable(BasisTable):
         return np.stack(rows, axis=1)
 
     def gram(self, factors: Array, metric: Array | None = None) -> Array:
+        if metric is not None and metric.ndim == 2:
+            # Inputs with the same weights at every point share one product.
+            columns, kinds = np.unique(metric, axis=1, return_inverse=True)
+            pairs = enumerate(np.sqrt(columns.T))
+            return reduce(np.add, (self.gram(factors * c, 1.0 * (kinds == k)) for k, c in pairs))
         rows = self.slopes * factors
         frequencies = self.frequencies if metric is None else self.frequencies * np.sqrt(metric)
         gram = rows @ rows.T

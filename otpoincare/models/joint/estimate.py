@@ -4,7 +4,8 @@ The joint fit minimises, over the coefficients G of g and c of f,
 
     Σ v (u − f(g))² + Σ w ‖∇u − ∇g ∇f(g)‖²_μ + Σ G²/τ + Σ c²/λ.
 
-It is quadratic in c, which is therefore solved for exactly at every G (variable projection).
+The norm leaves out the derivatives that are not known. The cost is quadratic in c,
+which is therefore solved for exactly at every G (variable projection).
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import xlogy
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.runs import Runs
@@ -75,9 +77,17 @@ class Estimate:
         return self.kernel.tabulate(self.features.points, order=2)
 
     @cached_property
+    def metrics(self) -> Array:
+        """μ, or zero where a derivative is not known: (n, q, d), or (n, 1, d) for all outputs."""
+        is_known = self.runs.is_known
+        known = is_known[:, :1] if self.runs.outputs_share_mask else is_known
+        return known * self.precisions.metric
+
+    @cached_property
     def products(self) -> Array:
-        """⟨∇g_j, ∇g_l⟩_μ, (n, m, m)."""
-        return (self.features.jacobians * self.precisions.metric) @ self.features.jacobians.mT
+        """⟨∇g_j, ∇g_l⟩_μ for each of the `metrics`, (n, q or 1, m, m)."""
+        jacobians = self.features.jacobians[:, None]
+        return (jacobians * self.metrics[:, :, None]) @ jacobians.mT
 
     @property
     def choleskys(self) -> list[Cholesky]:
@@ -100,7 +110,8 @@ class Estimate:
 
     @cached_property
     def gradient_residuals(self) -> Array:
-        return self.runs.gradients - self.slopes @ self.features.jacobians
+        """(n, q, d), and zero where a derivative is not known."""
+        return (self.runs.gradients - self.slopes @ self.features.jacobians) * self.runs.is_known
 
     @cached_property
     def cost(self) -> float:
@@ -122,9 +133,10 @@ class Estimate:
     def deviance(self) -> float:
         """Minus twice the log-evidence given G, up to a constant."""
         precisions = self.precisions
-        known = precisions.gradients[self.runs.has_gradient]
-        noise = np.log(precisions.values).sum() + self.runs.dimension * np.log(known).sum()
-        noise += known.size * np.log(precisions.metric).sum()
+        is_known = np.broadcast_to(self.runs.is_known, self.runs.gradients.shape)
+        noise = np.log(precisions.values).sum()
+        noise += xlogy(is_known.sum(axis=2), precisions.gradients).sum()
+        noise += is_known.sum(axis=(0, 1)) @ np.log(precisions.metric)
         volume = sum(cholesky.log_determinant() for cholesky in self.choleskys)
         return float(self.cost + volume + np.log(self.variances).sum() - noise)
 
@@ -134,9 +146,9 @@ class Estimate:
         size, count = self.features.points.shape
         identity = np.eye(count)
         roots = np.linalg.cholesky(self.products * (1 + 1e-13 * identity) + 1e-300 * identity)
-        moments = (self.features.jacobians * self.precisions.metric) @ self.runs.gradients.mT
-        targets = np.linalg.solve(roots, moments).T
-        frames = np.ascontiguousarray(roots.transpose(1, 2, 0))
+        moments = (self.runs.gradients * self.precisions.metric) @ self.features.jacobians.mT
+        targets = np.linalg.solve(roots, moments[..., None])[..., 0].transpose(1, 2, 0)
+        frames = np.ascontiguousarray(roots.transpose(1, 2, 3, 0))
         solutions = []
         for output, variances in enumerate(self.variances.T):
             value_roots = np.sqrt(self.precisions.values[:, output])
@@ -144,7 +156,8 @@ class Estimate:
             system = np.empty((len(variances) + 1, count + 1, size))
             system[:-1, 0] = self.table.values * value_roots
             system[-1, 0] = self.runs.values[:, output] * value_roots
-            np.einsum("jkn,jln->kln", self.table.slopes, frames * slope_roots, out=system[:-1, 1:])
+            frame = frames[output % len(frames)] * slope_roots
+            np.einsum("jkn,jln->kln", self.table.slopes, frame, out=system[:-1, 1:])
             system[-1, 1:] = targets[output] * slope_roots
             used = system if self.runs.has_gradient.any() else system[:, 0]
             solutions.append(ridge_solve(used.reshape(len(system), -1), 1 / variances))

@@ -25,10 +25,7 @@ def grown_terms(
     terms: Terms, counts: Array, prior: FeaturePrior, estimate: Estimate, growth: Mask, limit: int
 ) -> Terms:
     """The terms with promising neighbours added and idle ones dropped, `limit` at most."""
-    # Without gradients, the residual is the model's own gradient, which shows the active inputs.
-    known = estimate.runs.has_gradient
-    residuals = estimate.gradient_residuals[known if known.any() else ~known]
-    margin = Margin.around(terms.basis, terms.matrix(), estimate.slopes, residuals)
+    margin = Margin.around(terms.basis, terms.matrix(), estimate.slopes, _likely_misses(estimate))
 
     model, tabulation = Linearisation(estimate), Tabulation.build(margin.pool, estimate.runs)
     correlations = model.correlations(tabulation)
@@ -50,6 +47,16 @@ def grown_terms(
         np.concatenate([terms.variances[kept], (expected + guesses**2)[added, owners]]),
     )
     return merged.take(np.argsort(merged.owners, kind="stable"))
+
+
+def _likely_misses(estimate: Estimate) -> Array:
+    """The residuals of the gradients. An unknown one is in proportion to the model's derivative."""
+    runs, residuals = estimate.runs, estimate.gradient_residuals
+    if runs.is_known.all():
+        return residuals
+    own = estimate.slopes @ estimate.features.jacobians
+    share = np.linalg.norm(residuals) / (np.linalg.norm(runs.gradients) or 1.0)
+    return np.where(runs.is_known, residuals, (share or 1.0) * own)
 
 
 def _worth_keeping(terms: Terms, counts: Array, limit: int) -> Indices:

@@ -75,7 +75,7 @@ class JointFit:
     @property
     def observation_count(self) -> int:
         runs = self.runs
-        return runs.output_dimension * (len(runs) + int(runs.has_gradient.sum()) * runs.dimension)
+        return runs.values.size + int(np.broadcast_to(runs.is_known, runs.gradients.shape).sum())
 
     def settle(self) -> None:
         """Fit the noise and the prior of f to the features as they are."""

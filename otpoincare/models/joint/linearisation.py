@@ -36,7 +36,7 @@ class Linearisation:
     @cached_property
     def bends(self) -> Array:
         """⟨h_j, ∇g_l⟩_μ, (n, q, m, m)."""
-        return self.hessians @ self.estimate.products[:, None]
+        return self.hessians @ self.estimate.products
 
     def correlations(self, tabulation: Tabulation) -> Array:
         """Minus half the derivative of the misfit in each term of each feature, (K, m)."""
@@ -61,9 +61,9 @@ class Linearisation:
         of_slopes = np.einsum("nq,nqj->nj", precisions.gradients, squares)
         of_values = np.einsum("nq,nqj->nj", precisions.values, squares)
         of_values += np.einsum("nq,nqjl,nqjl->nj", precisions.gradients, self.bends, self.hessians)
+        metric = np.average(self.estimate.metrics.mean(axis=1), 0, of_slopes.sum(axis=1) + 1e-300)
         blocks = [
-            table.squared_norms(precisions.metric) @ of_slopes[rows]
-            + table.values**2 @ of_values[rows]
+            table.squared_norms(metric) @ of_slopes[rows] + table.values**2 @ of_values[rows]
             for rows, table in tabulation.blocks()
         ]
         return np.sum(blocks, axis=0)
@@ -74,9 +74,11 @@ class Linearisation:
         gram = np.zeros((len(terms), len(terms)))
         couplings = np.zeros((outputs, len(terms), size))
         for rows, table in tabulation.blocks():
-            jacobians = self.estimate.features.jacobians[rows] * self.precisions.metric
-            along = np.stack([table.along(row) for row in jacobians.swapaxes(0, 1)])
+            jacobians = self.estimate.features.jacobians[rows].swapaxes(0, 1)
+            metrics = self.estimate.metrics[rows].swapaxes(0, 1)
             for output in range(outputs):
+                if output < len(metrics):
+                    along = np.stack([table.along(row) for row in jacobians * metrics[output]])
                 self._add_output(gram, couplings[output], table, along, terms, rows, output)
         return gram, couplings
 
@@ -113,4 +115,5 @@ class Linearisation:
         gram += half
         gram += half.T
         if weights.any():
-            gram += table.gram(factors * np.sqrt(weights), self.precisions.metric)
+            metrics = self.estimate.metrics
+            gram += table.gram(factors * np.sqrt(weights), metrics[rows, output % metrics.shape[1]])

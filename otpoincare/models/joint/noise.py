@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from otpoincare.core.arrays import Array
+from otpoincare.core.arrays import Array, Mask
 from otpoincare.core.runs import Runs
 from otpoincare.models.joint.estimate import Estimate, Precisions
 from otpoincare.poincare.loss import squared_lengths
@@ -46,7 +46,8 @@ class Noise:
     @classmethod
     def initial(cls, runs: Runs) -> Self:
         """Errors a tenth of the size of the values and of the derivatives."""
-        energies = runs.gradient_weights @ (runs.gradients**2).mean(axis=2)
+        counts = runs.weights @ _known(runs).sum(axis=2)
+        energies = runs.weights @ squared_lengths(runs.gradients) / np.maximum(counts, 1e-300)
         variances = 0.01 * np.where(energies > 0, energies, 1.0)
         return cls(np.full_like(variances, 0.01), variances, np.ones(runs.dimension))
 
@@ -56,7 +57,7 @@ class Noise:
 
     def precisions(self, runs: Runs) -> Precisions:
         weights = runs.weights[:, None] * np.exp(-self.powers * _log_sizes(runs))
-        gradients = weights * runs.has_gradient[:, None] * self.trust / self.gradients
+        gradients = weights * runs.is_known.any(axis=2) * self.trust / self.gradients
         return Precisions(weights / self.values, gradients, self.metric)
 
     def updated(self, estimate: Estimate, leverages: Array, freedom: float) -> Self:
@@ -64,45 +65,61 @@ class Noise:
 
         The fit has used `freedom` degrees of freedom in all, `leverages` (q,) of them on values.
         """
-        runs, known = estimate.runs, estimate.runs.has_gradient
+        runs, known = estimate.runs, _known(estimate.runs)
         value_room = np.maximum(len(runs) - leverages, 0.02 * len(runs))
         if not known.any():
             variances = runs.weights @ estimate.value_residuals**2 / value_room
             return type(self)(np.maximum(variances, PRECISION**2), self.gradients, self.metric)
 
         squares, sizes = estimate.gradient_residuals**2, _log_sizes(runs)
-        lengths = squares @ self.metric + PRECISION**2
+        shares = known.mean(axis=2)
+        lengths = squares @ self.metric / np.maximum(shares, 1e-300) + PRECISION**2
         powers = np.clip((sizes * np.log(lengths)).sum(0) / ((sizes**2).sum(0) + 1), 0.0, 1.0)
         spreads = np.exp(powers * sizes)
         lengths /= spreads
-        trust = np.minimum(_WILD * np.median(lengths[known], axis=0) / lengths, 1.0)
+        trust = np.minimum(_WILD * _medians(lengths, shares > 0) / lengths, 1.0)
         weights = runs.weights[:, None] / spreads
-        misfits = np.einsum("nq,nqd->qd", weights * trust * known[:, None], squares)
-        metric = _metric((misfits / self.gradients[:, None]).sum(axis=0))
+        misfits = np.einsum("nq,nqd->qd", weights * trust, squares)
+        counts = known.sum(axis=0)
+        metric = _metric((misfits / self.gradients[:, None]).sum(axis=0), counts.sum(axis=0))
 
-        count = known.sum() * runs.dimension
-        room = max(count - (freedom - leverages.sum()) / len(leverages), 0.05 * count)
-        gradients = np.maximum(misfits @ metric / room, PRECISION**2)
+        # The freedom that the values have not used is spread evenly over the derivatives.
+        count = counts.sum(axis=1)
+        room = count * max(1 - (freedom - leverages.sum()) / count.sum(), 0.05)
+        gradients = np.maximum(misfits @ metric / np.maximum(room, 1e-300), PRECISION**2)
         value_misfits = (weights * estimate.value_residuals**2).sum(axis=0)
-        expected = _VALUE_SHARE_WEIGHT * _VALUE_SHARE * gradients
-        values = (value_misfits + expected) / (value_room + _VALUE_SHARE_WEIGHT)
+        belief = _VALUE_SHARE_WEIGHT * (count > 0)
+        values = (value_misfits + belief * _VALUE_SHARE * gradients) / (value_room + belief)
+        values = np.where(count > 0, values, np.maximum(values, PRECISION**2))
         return type(self)(values, gradients, metric, powers, trust)
+
+
+def _known(runs: Runs) -> Mask:
+    return np.broadcast_to(runs.is_known, runs.gradients.shape)
+
+
+def _medians(numbers: Array, is_counted: Mask) -> Array:
+    """Of the counted entries in each column, or 1 where there is none."""
+    pairs = zip(numbers.T, is_counted.T, strict=True)
+    return np.array([np.median(column[rows]) if rows.any() else 1.0 for column, rows in pairs])
 
 
 def _log_sizes(runs: Runs) -> Array:
     """Centred logarithms of ‖∇u‖², lifted off zero; 0 for runs without a gradient. (n, q)."""
-    known = runs.has_gradient
-    sizes = np.zeros_like(runs.values)
-    if known.any():
-        squares = squared_lengths(runs.gradients[known])
-        lift = 0.3 * np.median(squares, axis=0) + 0.01 * squares.mean(axis=0) + 1e-300
-        logarithms = np.log(squares + lift)
-        sizes[known] = logarithms - logarithms.mean(axis=0)
-    return sizes
+    shares = runs.is_known.mean(axis=2) * np.ones_like(runs.values)
+    if not shares.any():
+        return shares
+    known, squares = shares > 0, squared_lengths(runs.gradients) / np.maximum(shares, 1e-300)
+    counts = np.maximum(known.sum(axis=0), 1)
+    lift = 0.3 * _medians(squares, known) + 0.01 * squares.sum(axis=0) / counts + 1e-300
+    logarithms = known * np.log(squares + lift)
+    return known * (logarithms - logarithms.sum(axis=0) / counts)
 
 
-def _metric(misfits: Array) -> Array:
+def _metric(misfits: Array, counts: Array) -> Array:
     """Halfway to whitening the inputs: all the way, an overfitted input would feed on itself."""
-    shares = misfits + 1e-6 * misfits.mean() + 1e-300
+    metric, means = np.ones(len(counts)), misfits[counts > 0] / counts[counts > 0]
+    shares = means + 1e-6 * means.mean() + 1e-300
     shares /= shares.sum()
-    return shares**-0.5 / np.sqrt(shares).sum()
+    metric[counts > 0] = shares**-0.5 / np.sqrt(shares).sum()
+    return metric

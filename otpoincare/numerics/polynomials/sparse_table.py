@@ -75,11 +75,10 @@ class SparseTable(BasisTable):
         gram = np.zeros(sparsity.size**2)
         for index, entries, places in sparsity.groups:
             scales = factors if factors.ndim == 1 else factors[sparsity.terms[entries]]
-            rows = self.partials[entries] * scales
-            block = rows @ rows.T
             if metric is not None:
-                block *= metric[index]
-            np.add.at(gram, places, block.ravel())
+                scales = scales * np.sqrt(metric[..., index])
+            rows = self.partials[entries] * scales
+            np.add.at(gram, places, (rows @ rows.T).ravel())
         return gram.reshape(sparsity.size, sparsity.size)
 
     def squared_norms(self, metric: Array) -> Array:

@@ -56,7 +56,10 @@ class Family:
     @classmethod
     def suited_to(cls, data: Observations, may_warp: bool) -> Self:
         m, has_slopes = data.points.shape[1], bool(data.slopes.size)
-        steepness = data.squared_gradients() if has_slopes else _squared_trend(data)
+        unseen = data.unseen if has_slopes else np.ones(m)
+        steepness = data.squared_gradients() if has_slopes else np.zeros(m)
+        if unseen.any():
+            steepness += unseen * _squared_trend(data)
         shares = steepness / (steepness.max() or 1.0) + 1e-8
         free = np.argsort(-shares, kind="stable")[: _FREE_LENGTHS if m > 1 else 0]
         logs = np.log(shares) - np.average(np.log(shares), weights=shares)
@@ -64,7 +67,7 @@ class Family:
         parameters = [
             Parameter(level, 5.0, 2.0, level - 14, level + 14),
             Parameter(0.7, 0.3, 0.3, 0.0, 1.5),
-            *[Parameter(0.0, 1.0 if has_slopes else 3.0, 1.5, -12.0, 12.0)] * len(free),
+            *[Parameter(0.0, 1 + 2 * share, 1.5, -12.0, 12.0) for share in unseen[free]],
             *[Parameter(-12.0, 15.0, 6.0, -38.0, 8.0)] * (3 if has_slopes else 1),
             Parameter(0.0, 2.0, 1.0, -10.0, 10.0),
         ]
@@ -104,7 +107,11 @@ def noise_shapes(data: Observations) -> Array:
     shapes = np.zeros((data.size, 3))
     shapes[:n, 0] = values
     shapes[n:, 1] = np.tile(values[:g], r)
-    shapes[n:, 2] = np.outer(np.median(data.slopes**2, axis=1), values[:g]).ravel()
+    # The median of each direction's observed slopes, which sort after the zeros of the others.
+    absent = g - data.is_observed[n:].reshape(r, g).sum(axis=1, keepdims=True)
+    middles = np.minimum((absent + g + np.array([-1, 0])) // 2, g - 1)
+    medians = np.take_along_axis(np.sort(data.slopes**2, axis=1), middles, axis=1).mean(axis=1)
+    shapes[n:, 2] = np.outer(medians, values[:g]).ravel()
     return shapes
 
 

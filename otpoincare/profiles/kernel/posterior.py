@@ -37,12 +37,14 @@ class Posterior:
         self.data, self.prior = data, prior
         lengths = prior.lengths
         self.covariance = Covariance(prior.kernel, data.points / lengths, data.frames / lengths)
-        self._conditioning = Conditioning(self.covariance, prior.noise, least_jitter(data.size))
+        # With a variance of 1, a target that observes nothing adds nothing to the deviance.
+        noise = np.where(data.is_observed, prior.noise, 1.0)
+        self._conditioning = Conditioning(self.covariance, noise, least_jitter(data.size))
         self.noise, ones = self._conditioning.noise, self._conditioning.constant
         self.mean, residuals = self._conditioning.detrend(data.targets)
         whitened = np.column_stack([residuals, ones / np.linalg.norm(ones)])
         self.coefficients, self._mean_direction = self._conditioning.coefficients(whitened).T
-        self.freedom = max(data.size - 1, 1)
+        self.freedom = max(int(data.is_observed.sum()) - 1, 1)
         self.variance = max(float(residuals @ residuals) / self.freedom, 1e-40)
         volume = 2 * np.log(self._conditioning.factor.diagonal()).sum() + np.log(ones @ ones)
         self.deviance = float(self.freedom * np.log(self.variance) + volume)
@@ -64,6 +66,7 @@ class Posterior:
         """
         scaled = self.coefficients / np.sqrt(self.variance)
         changes = np.column_stack([self._jitter_derivatives() @ lengths, noises])
+        changes *= self.data.is_observed[:, None]
         misfit = blas.dsyr(-1.0, scaled, a=self._precision.T).T
         gradient, moves = misfit.diagonal() @ changes, scaled[:, None] * changes
         gradient[: lengths.shape[1]] += self.covariance.derivative_traces(misfit) @ lengths

@@ -34,7 +34,8 @@ def warp(data: Observations, curvature: float) -> tuple[Observations, float]:
         values=POWER * np.expm1(logs) / curvature,
         slopes=data.slopes * np.exp(log_gains[:g]),
     )
-    return warped, float(log_gains.sum() + r * log_gains[:g].sum())
+    counts = data.is_observed[len(data) :].reshape(r, g).sum(axis=0)
+    return warped, float(log_gains.sum() + counts @ log_gains[:g])
 
 
 def unwarp(values: Array, curvature: float, power: int) -> Array:

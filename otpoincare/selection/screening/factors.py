@@ -47,6 +47,11 @@ def learn_factors(runs: Excerpt, given: Pilot, scales: Array) -> Array:
     return _select(*pilot.regression(larger, _columns(larger)), scales)
 
 
+def with_free_factors(pilot: Pilot) -> Pilot:
+    """The pilot, fitted again with whatever factors its regression finds."""
+    return _alternate(pilot.excerpt, pilot, np.ones(len(pilot.excerpt.inputs)))[1]
+
+
 def _alternate(runs: Excerpt, pilot: Pilot, scales: Array) -> tuple[Array, Pilot]:
     for _ in range(_ROUNDS):
         factors = _select(*pilot.regression(runs, _columns(runs)), scales)

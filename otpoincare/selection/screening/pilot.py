@@ -18,6 +18,8 @@ from otpoincare.profiles.kernel.newton import descend
 from otpoincare.profiles.observations import Observations, evenly_spaced
 
 KERNEL = InverseMultiquadric()
+#: Fewer runs than the first cannot contradict one another. Kriging looks at the second at most.
+LEAST_RUNS, MAX_RUNS = 12, 1000
 _MAX_INPUTS = 40
 #: A fit with slopes takes about this many values and slopes, but no fewer runs than this.
 _FIT_SIZE, _FIT_RUNS = 400, 24
@@ -31,7 +33,7 @@ class Excerpt:
 
     Attributes
     ----------
-    points, gradients : (n, d)
+    points, gradients, is_known : (n, d)
     values : (n,)
     rows : (n,)
         Where each run stands among all the runs.
@@ -45,14 +47,15 @@ class Excerpt:
     points: Array
     values: Array
     gradients: Array
+    is_known: Mask
     rows: Indices
     inputs: Indices
     spread: Array
     deviation: float
 
     @classmethod
-    def build(cls, runs: Runs, rows: Indices, output: int) -> Self:
-        """From the given rows of standard runs."""
+    def build(cls, runs: Runs, rows: Indices, output: int, inputs: Indices | None = None) -> Self:
+        """From the given rows of the runs, and from these inputs if they are given."""
         ones = np.ones(len(rows))
         centre, spread = weighted_moments(runs.points[rows], ones)
         (mean,), (deviation,) = weighted_moments(runs.values[rows, output, None], ones)
@@ -60,14 +63,18 @@ class Excerpt:
         values = (runs.values[rows, output] - mean) / deviation
         with np.errstate(over="ignore"):
             gradients = runs.gradients[rows, output] * spread / deviation
-        gradients = gradients.clip(-1e30, 1e30)
-        inputs = np.flatnonzero(np.ptp(points, axis=0) > 1e-6)
-        if len(inputs) > _MAX_INPUTS:
-            sizes = np.median(np.abs(gradients), axis=0)
-            influence = sizes if sizes.any() else np.abs(values @ points)
-            inputs = np.sort(inputs[np.argsort(-influence[inputs])[:_MAX_INPUTS]])
-        points, gradients = points[:, inputs], gradients[:, inputs]
-        return cls(points, values, gradients, rows, inputs, spread[inputs], deviation)
+        gradients, is_known = gradients.clip(-1e30, 1e30), runs.known_of(output)[rows]
+        if inputs is None:
+            inputs = np.flatnonzero(np.ptp(points, axis=0) > 1e-6)
+            if len(inputs) > _MAX_INPUTS:
+                trend = values @ points / len(rows)
+                sizes = np.median(np.abs(np.where(is_known, gradients, trend)), axis=0)
+                influence = sizes if sizes.any() else np.abs(trend)
+                inputs = np.sort(inputs[np.argsort(-influence[inputs])[:_MAX_INPUTS]])
+        whole = cls(
+            points, values, gradients, is_known, rows, np.arange(len(spread)), spread, deviation
+        )
+        return whole.on_columns(inputs)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -82,8 +89,12 @@ class Excerpt:
         return max(_FIT_SIZE // (1 + len(self.inputs)), _FIT_RUNS)
 
     def take(self, places: Indices | Mask) -> Self:
-        fields = ("points", "values", "gradients", "rows")
+        fields = ("points", "values", "gradients", "is_known", "rows")
         return replace(self, **{name: getattr(self, name)[places] for name in fields})
+
+    def on_columns(self, places: Indices | Mask) -> Self:
+        fields = ("points", "gradients", "is_known", "inputs", "spread")
+        return replace(self, **{name: getattr(self, name)[..., places] for name in fields})
 
     def thinned(self, count: int) -> Self:
         return self.take(evenly_spaced(len(self), count))
@@ -93,8 +104,9 @@ class Excerpt:
 
     def observations(self, has_slopes: bool = True) -> Observations:
         size, dimension = self.points.shape
-        slopes = self.gradients.T if has_slopes else np.empty((0, 0))
-        frames = np.eye(dimension)[: len(slopes), None].repeat(slopes.shape[1], axis=1)
+        slopes, frames = np.empty((0, 0)), np.empty((0, 0, dimension))
+        if has_slopes and self.is_known.any():
+            slopes, frames = self.gradients.T, np.eye(dimension)[:, None] * self.is_known
         return Observations(
             points=self.points,
             values=self.values,
@@ -105,6 +117,7 @@ class Excerpt:
             spread=np.ones(dimension),
             mean=0.0,
             deviation=1.0,
+            unseen=1 - self.is_known.mean(axis=0),
         )
 
 
@@ -118,7 +131,11 @@ class Pilot:
     @classmethod
     def fit(cls, excerpt: Excerpt, has_slopes: bool = True) -> Self:
         """Fit as many of the runs as are affordable."""
-        excerpt = excerpt.thinned(excerpt.fit_count if has_slopes else _VALUE_RUNS)
+        count = excerpt.fit_count if has_slopes else _VALUE_RUNS
+        return cls.fit_whole(excerpt.thinned(count), has_slopes)
+
+    @classmethod
+    def fit_whole(cls, excerpt: Excerpt, has_slopes: bool = True) -> Self:
         data = excerpt.observations(has_slopes)
         # Without a warp, slopes and predictions stay in the units of the excerpt.
         family = Family.suited_to(data, may_warp=False)
@@ -147,7 +164,10 @@ class Pilot:
         return float(np.sqrt(np.mean(self.value_residuals**2)))
 
     def residuals(self, runs: Excerpt) -> tuple[Array, Array]:
-        """Of the values (n,) and gradients (n, d) of any runs, each predicted without itself."""
+        """Of the values (n,) and gradients (n, d) of any runs, each predicted without itself.
+
+        The residual of an unknown derivative is zero.
+        """
         posterior, own = self.trial.posterior, self.excerpt
         fit = exact_fit("", posterior)
         values = runs.values - fit.values(runs.points)[:, 0]
@@ -156,7 +176,7 @@ class Pilot:
         values[places] = self.value_residuals[fitted]
         if posterior.data.slopes.size:
             gradients[places] = posterior.held_out[len(own) :].reshape(-1, len(own)).T[fitted]
-        return values, gradients
+        return values, gradients * runs.is_known
 
     def regression(self, runs: Excerpt, gradients: Array) -> tuple[Array, Array]:
         """`whitened_regression` with the tuned kernel and noise."""

@@ -8,11 +8,11 @@ import numpy as np
 from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.runs import Runs
 from otpoincare.data.campaign import Campaign
-from otpoincare.data.consistency import check_gradients
 from otpoincare.data.extremes import Verdict, extreme_gradients, extreme_values
 from otpoincare.data.findings import (
     with_factors,
     with_flat_outputs,
+    without_columns,
     without_gradients,
     without_values,
 )
@@ -24,12 +24,11 @@ from otpoincare.selection.screening.contradictions import (
     contradicted_values,
 )
 from otpoincare.selection.screening.factors import learn_factors
-from otpoincare.selection.screening.pilot import Excerpt, Pilot
+from otpoincare.selection.screening.jumps import active_blank_columns, check_gradients
+from otpoincare.selection.screening.pilot import LEAST_RUNS, MAX_RUNS, Excerpt, Pilot
 
-#: Fewer runs than this cannot contradict one another under kriging.
-_LEAST_RUNS = 12
-#: The runs and the outputs that kriging looks at.
-_MAX_RUNS, _MAX_OUTPUTS = 1000, 10
+#: The outputs that kriging looks at.
+_MAX_OUTPUTS = 10
 #: Outputs share a factor if their estimates of it differ by less than this share.
 _AGREEMENT = 0.01
 #: Differences and distances of numbers up to this size are finite.
@@ -47,7 +46,7 @@ class Screening:
     drops_failed_runs
         Whether a run with a wild value is dropped or refused.
     uses_kriging
-        False keeps to the tests that need no fit.
+        False leaves out the search for contradicted runs and for factors.
     """
 
     checks_values: bool = True
@@ -91,7 +90,10 @@ class Screening:
         runs = runs.without_gradients(is_wild)
         check_steepness(runs, campaign.rows)
         physical = campaign.runs.without_gradients(is_wild)
-        check_gradients(physical, campaign.input_names, campaign.output_names)
+        is_aside = check_gradients(physical, campaign.input_names, campaign.output_names)
+        runs = runs.without_derivatives(is_aside)
+        is_aside |= _active_blank_columns(runs)
+        runs, campaign = runs.without_derivatives(is_aside), without_columns(campaign, is_aside)
         is_flat = too_flat(runs)
         if self.uses_kriging:
             factors, is_contradicted = _krige_gradients(runs, scales)
@@ -112,10 +114,20 @@ def _examined(runs: Runs) -> Indices:
     return evenly_spaced(runs.output_dimension, _MAX_OUTPUTS)
 
 
+def _active_blank_columns(runs: Runs) -> Mask:
+    """(q, d). What holds for one of the examined outputs is taken to hold for all the others."""
+    is_active = np.array([runs.blank_columns(k) for k in range(runs.output_dimension)])
+    outputs = np.flatnonzero(is_active.any(axis=1))
+    examined = outputs[evenly_spaced(len(outputs), _MAX_OUTPUTS)] if len(outputs) else outputs
+    for output in examined:
+        is_active[output] = active_blank_columns(runs, output)
+    return is_active & is_active[examined].any(axis=0)
+
+
 def _krige_values(runs: Runs) -> Iterator[tuple[int, Verdict]]:
     """Outputs, each with the verdict on its values."""
-    rows = runs.distinct_rows(np.ones(len(runs), dtype=bool), _MAX_RUNS)
-    if len(rows) < _LEAST_RUNS:
+    rows = runs.distinct_rows(np.ones(len(runs), dtype=bool), MAX_RUNS)
+    if len(rows) < LEAST_RUNS:
         return
     for output in _examined(runs):
         excerpt = Excerpt.build(runs, rows, output)
@@ -127,10 +139,10 @@ def _krige_gradients(runs: Runs, scales: Array) -> tuple[Array, Mask]:
     """The factors (q, d) that correct the gradients, and the runs whose gradient is wild."""
     factors = np.ones(runs.gradients.shape[1:])
     is_wild = np.zeros(len(runs), dtype=bool)
-    rows, outputs = runs.distinct_rows(runs.has_gradient, _MAX_RUNS), _examined(runs)
+    rows, outputs = runs.distinct_rows(runs.has_gradient, MAX_RUNS), _examined(runs)
     for output in outputs:
         rows = rows[~is_wild[rows]]
-        if len(rows) < _LEAST_RUNS:
+        if len(rows) < LEAST_RUNS:
             break
         excerpt = Excerpt.build(runs, rows, output)
         if excerpt.varies and excerpt.gradients.any():
