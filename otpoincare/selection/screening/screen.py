@@ -63,7 +63,7 @@ class Screening:
             runs = runs.take(np.flatnonzero(~is_wild.any(axis=1))) if is_wild.any() else runs
         check_magnitude(runs.values, "outputSample", campaign.rows)
         if self.checks_gradients and runs.has_gradient.any():
-            return self._screen_gradients(campaign, runs, coordinates.factors)
+            return self._screen_gradients(campaign, runs, coordinates)
         check_steepness(runs, campaign.rows)
         return campaign
 
@@ -84,20 +84,24 @@ class Screening:
                 is_doubtful[kept, output] |= verdict.is_doubtful
         return is_wild, is_doubtful
 
-    def _screen_gradients(self, campaign: Campaign, runs: Runs, scales: Array) -> Campaign:
+    def _screen_gradients(
+        self, campaign: Campaign, runs: Runs, coordinates: StandardCoordinates
+    ) -> Campaign:
         outputs = range(runs.output_dimension)
         is_wild = np.any([extreme_gradients(runs, output) for output in outputs], axis=0)
         runs = runs.without_gradients(is_wild)
         check_steepness(runs, campaign.rows)
-        physical = campaign.runs.without_gradients(is_wild)
-        is_aside = check_gradients(physical, campaign.input_names, campaign.output_names)
+        physical = _with_indicators(campaign.runs.without_gradients(is_wild), runs, coordinates)
+        names, inputs = coordinates.names(campaign.input_names), slice(campaign.runs.dimension)
+        is_aside = check_gradients(physical, names, campaign.output_names)
         runs = runs.without_derivatives(is_aside)
         is_aside |= _active_blank_columns(runs)
-        runs, campaign = runs.without_derivatives(is_aside), without_columns(campaign, is_aside)
+        runs = runs.without_derivatives(is_aside)
+        campaign = without_columns(campaign, is_aside[:, inputs])
         is_flat = too_flat(runs)
         if self.uses_kriging:
-            factors, is_contradicted = _krige_gradients(runs, scales)
-            campaign = with_factors(campaign, factors[:, : physical.dimension])
+            factors, is_contradicted = _krige_gradients(runs, coordinates.factors)
+            campaign = with_factors(campaign, factors[:, inputs])
             is_wild, is_flat = is_wild | is_contradicted, is_flat & (factors == 1).all(axis=1)
         return with_flat_outputs(without_gradients(campaign, is_wild), is_flat)
 
@@ -108,6 +112,17 @@ def _standardised(campaign: Campaign, coordinates: StandardCoordinates) -> Runs:
         runs = coordinates.standardise(campaign.runs)
     np.clip(runs.gradients, -_CAP, _CAP, out=runs.gradients)
     return replace(runs, values=runs.values.clip(-_CAP, _CAP))
+
+
+def _with_indicators(physical: Runs, standard: Runs, coordinates: StandardCoordinates) -> Runs:
+    """The physical runs with indicators for the codes, which must not sway a verdict."""
+    if not coordinates.indicators:
+        return physical
+    ordered = np.setdiff1d(np.arange(physical.dimension), coordinates.categorical_inputs)
+    points, gradients = standard.points.copy(), np.zeros_like(standard.gradients)
+    points[:, ordered] = physical.points[:, ordered]
+    gradients[..., ordered] = physical.gradients[..., ordered]
+    return replace(standard, points=points, gradients=gradients)
 
 
 def _examined(runs: Runs) -> Indices:
