@@ -15,7 +15,8 @@ from otpoincare.design.enrichment import Guide, check_batch
 def proposePoints(result: PoincareResult, size: int, avoid: Any = None) -> ot.Sample:
     """Return the points where new runs would help a metamodel most, the best first.
 
-    They have a large predictive variance and lie apart from each other.
+    They have a large predictive variance and lie apart from each other. A categorical input comes
+    as its code.
 
     Parameters
     ----------

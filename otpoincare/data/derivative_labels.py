@@ -11,6 +11,7 @@ from otpoincare.core.arrays import Indices
 from otpoincare.data.names import (
     Names,
     describe_strays,
+    differ_in_numbers,
     is_default,
     is_numbered,
     listing,
@@ -63,6 +64,9 @@ def match_derivatives(
     # "X1" may be the first input or the second, unless "X0" is there too.
     if is_default(names) and not (all(found) and any(each and not each.input for each in found)):
         written = _written_inputs(labels)
+        counted = written or tuple(dict.fromkeys(labels))
+        if differ_in_numbers(counted) and not is_numbered(counted):
+            raise _refusal(f"({listing(labels)}) are out of order, and the inputs have no names")
         if len(written) != dimension:
             return None
         found = _parse_all(labels, Vocabulary(written), known_outputs)

@@ -104,7 +104,8 @@ def _read_cells(
     points, categories = np.empty(cells.shape), []
     for index, column in enumerate(order.tolist()):
         numbers, declared = as_numbers(cells[:, column]), table.declared.get(column)
-        if numbers is None:
+        # A category such as "none" is a label, and not a missing number.
+        if numbers is None or (declared is not None and np.isnan(numbers).any()):
             category, numbers = read_levels(cells[:, column], declared, index, names[index], law)
             categories.append(category)
         elif declared is not None and (law is None or has_levels(law, index)):

@@ -12,6 +12,7 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.categories import Category
 from otpoincare.data.cells import as_number, describe_text
 from otpoincare.data.names import Names, listing
+from otpoincare.data.spelling import loosest_spelling
 
 #: Text with no letter but an exponent's, a spreadsheet's error, or several cells in one.
 _SPOILT_NUMBER = re.compile(r"[\W\d_]*(\d\.?[eEdD][-+]?\d[\W\d_]*)*|#[A-Z/0]+[!?]|.*[;\t].*")
@@ -51,6 +52,7 @@ def read_levels(
         codes = _codes_of_law(labels, counts, law, index, place)
         if declared is None:
             _check_order_is_free(labels, law, index, place)
+    _check_numerals(codes, place)
     category = Category(index, np.array(list(codes.values())), tuple(codes))
     return category, np.array([codes[text] for text in texts])
 
@@ -95,13 +97,24 @@ def _check_levels(counts: Counter[str], place: str) -> None:
             f"{place} holds another text in most rows ({listing(singles, 3)}), as an index column "
             f"or a file read with the wrong separator does. {_DECLARE}"
         )
-    folded = Counter(text.casefold() for text in counts)
-    twins = [repr(text) for text in counts if folded[text.casefold()] > 1]
+    folded = Counter(map(loosest_spelling, counts))
+    twins = [repr(text) for text in counts if folded[loosest_spelling(text)] > 1]
     if twins:
         raise ValueError(
-            f"{place} holds {listing(twins)}, which differ only in case. Spell each level one "
-            "way or, if they are different levels, make the column a pandas Categorical."
+            f"{place} holds {listing(twins)}, which differ only in case or spacing. Spell each "
+            "level one way or, if they are different levels, make the column a pandas Categorical."
         )
+
+
+def _check_numerals(codes: dict[str, float], place: str) -> None:
+    """Later points may hold labels or codes, so no label may read as the code of another level."""
+    taken = set(codes.values())
+    for label, code in codes.items():
+        if (number := as_number(label)) != code and number in taken:
+            raise ValueError(
+                f"{place} has the category {label!r}, which is also the code of another of its "
+                f"categories ({listing(list(codes))}). Give them all names, or all numbers."
+            )
 
 
 def _codes_of_law(

@@ -59,11 +59,16 @@ def is_default(names: Names) -> bool:
     return any(names == numbered_names(prefix, len(names)) for prefix in ("X", "v", "y", "data_"))
 
 
+def differ_in_numbers(labels: Names) -> bool:
+    """Whether the labels are one text with several numbers in it, in any order."""
+    patterns = {_DIGITS.sub("0", label) for label in labels}
+    return len(patterns) == 1 and "0" in patterns.pop()
+
+
 def is_numbered(labels: Names) -> bool:
     """Whether the labels only count the columns, as "g1", "g2", "g3" do."""
-    numbers = [[int(digits) for digits in _DIGITS.findall(label)] for label in labels]
-    is_one_pattern = len({_DIGITS.sub("0", label) for label in labels}) == 1
-    return is_one_pattern and all(numbers) and all(a < b for a, b in pairwise(numbers))
+    numbers = ([int(digits) for digits in _DIGITS.findall(label)] for label in labels)
+    return differ_in_numbers(labels) and all(a < b for a, b in pairwise(numbers))
 
 
 def match_labels(labels: Names | None, names: Names, argument: str) -> Match:

@@ -19,6 +19,11 @@ def split_unit(label: str) -> tuple[str, str]:
     return (label[: unit.start()], "".join(unit[1][1:-1].split())) if unit else (label, "")
 
 
+def loosest_spelling(text: str) -> str:
+    """What is left of the text when case and spacing do not count."""
+    return _compact(text).casefold()
+
+
 class Vocabulary:
     """Finds the place of the name that a label stands for. Several lists give synonyms.
 
@@ -57,9 +62,13 @@ class Vocabulary:
         return next((place for place in places if place is not None), None)
 
 
+def _compact(text: str) -> str:
+    return _SPACING.sub("", unicodedata.normalize("NFKC", text))
+
+
 def _spellings(text: str) -> list[tuple[int, str]]:
     """From the strictest to the loosest."""
-    compact = _SPACING.sub("", unicodedata.normalize("NFKC", text))
+    compact = _compact(text)
     return list(enumerate((text.strip(), compact, compact.casefold()))) if compact else []
 
 

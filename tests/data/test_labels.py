@@ -178,6 +178,13 @@ def test_gradient_labels_are_refused_by_name(labels, message):
         read_campaign(X, pd.Series(Y[:, 0], name="sag"), frame(G[:, 0], labels), law())
 
 
+@pytest.mark.parametrize("spelling", ["g{}", "dy/dx{}"])
+def test_numbers_out_of_order_are_refused_if_the_inputs_have_no_names(spelling):
+    gradients = frame(G[:, 0, ORDER], [spelling.format(number) for number in (3, 1, 2)])
+    with pytest.raises(ValueError, match="out of order, and the inputs have no names"):
+        read_campaign(X, Y[:, 0], gradients, None)
+
+
 def test_derivatives_of_an_output_of_another_name_are_named():
     gradients = frame(G[:, 0], [f"dstress/d{name}" for name in NAMES])
     campaign = read_campaign(X, pd.Series(Y[:, 0], name="sag"), gradients, law())

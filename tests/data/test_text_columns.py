@@ -82,6 +82,14 @@ def test_a_categorical_of_numbers_keeps_them():
     assert not read_campaign(inputs, Y, None, ot.Normal(2)).categories
 
 
+def test_none_is_a_category_beside_numerals():
+    labels = ["none", "1", "2"]
+    inputs = table(pd.Categorical(np.array(labels)[LEVEL], labels))
+    campaign = read_campaign(inputs, Y, None, None)
+    assert_array_equal(campaign.runs.points[:, 0], LEVEL)
+    assert campaign.categories[0].labels == tuple(labels)
+
+
 def test_booleans_are_numbers():
     inputs = table(LEVEL == 1).convert_dtypes()
     assert_array_equal(read_campaign(inputs, Y, None, None).runs.points[:, 0], LEVEL == 1)
@@ -108,6 +116,8 @@ FAULTS = {
     "wrong separator": reread(table(TEXT).assign(load=LEVEL), {}, sep=";"),
     r"most rows \(run0, .* index column": table([f"run{row}" for row in range(18)]),
     "'zinc', 'Zinc', which differ only in case": spoilt(TEXT, "Zinc"),
+    "'zinc', 'zinc.', which differ": spoilt(TEXT, "zinc."),
+    "'1', which is also the code": table(pd.Categorical(np.array(["1", "2", "none"])[LEVEL])),
     "no label in rows 7": spoilt(TEXT, None),
 }
 
