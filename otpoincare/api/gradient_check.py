@@ -1,12 +1,17 @@
 """The gradient check, on its own."""
 
+import logging
 from typing import Any
 
 import openturns as ot
 
+from otpoincare.api.preparation import Preparation
 from otpoincare.data.campaign import read_campaign
 from otpoincare.data.magnitudes import check_magnitude
 from otpoincare.selection.screening.jumps import check_gradients
+from otpoincare.selection.screening.screen import with_indicators
+
+_log = logging.getLogger(__name__)
 
 
 def checkGradients(
@@ -40,6 +45,15 @@ def checkGradients(
     campaign = read_campaign(
         inputSample, outputSample, gradientSample, distribution, drop_failed=True
     )
-    check_magnitude(campaign.runs.values, "outputSample", campaign.rows)
-    check_magnitude(campaign.runs.gradients, "gradientSample", campaign.rows)
-    check_gradients(campaign.runs, campaign.input_names, campaign.output_names)
+    for note in campaign.notes:
+        _log.warning(note)
+    runs, names = campaign.runs, campaign.input_names
+    if campaign.categories:
+        prepared = Preparation.build(campaign, distribution)
+        runs = with_indicators(
+            prepared.campaign.runs, prepared.standard_runs(), prepared.coordinates
+        )
+        names = prepared.coordinate_names
+    check_magnitude(runs.values, "outputSample", campaign.rows)
+    check_magnitude(runs.gradients, "gradientSample", campaign.rows)
+    check_gradients(runs, names, campaign.output_names)

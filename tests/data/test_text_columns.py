@@ -90,6 +90,14 @@ def test_none_is_a_category_beside_numerals():
     assert campaign.categories[0].labels == tuple(labels)
 
 
+def test_the_gradient_check_ignores_the_column_of_a_category():
+    inputs = table(pd.Categorical(TEXT, COATINGS))
+    gradients = np.tile([-300.0, 1.0], (18, 1))
+    with pytest.raises(ValueError, match="coating"):
+        otp.checkGradients(table(LEVEL), LOAD + 3 * LEVEL, gradients)
+    otp.checkGradients(inputs, LOAD + 3 * LEVEL, gradients)
+
+
 def test_booleans_are_numbers():
     inputs = table(LEVEL == 1).convert_dtypes()
     assert_array_equal(read_campaign(inputs, Y, None, None).runs.points[:, 0], LEVEL == 1)

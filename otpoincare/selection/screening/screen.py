@@ -91,7 +91,7 @@ class Screening:
         is_wild = np.any([extreme_gradients(runs, output) for output in outputs], axis=0)
         runs = runs.without_gradients(is_wild)
         check_steepness(runs, campaign.rows)
-        physical = _with_indicators(campaign.runs.without_gradients(is_wild), runs, coordinates)
+        physical = with_indicators(campaign.runs.without_gradients(is_wild), runs, coordinates)
         names, inputs = coordinates.names(campaign.input_names), slice(campaign.runs.dimension)
         is_aside = check_gradients(physical, names, campaign.output_names)
         runs = runs.without_derivatives(is_aside)
@@ -114,7 +114,7 @@ def _standardised(campaign: Campaign, coordinates: StandardCoordinates) -> Runs:
     return replace(runs, values=runs.values.clip(-_CAP, _CAP))
 
 
-def _with_indicators(physical: Runs, standard: Runs, coordinates: StandardCoordinates) -> Runs:
+def with_indicators(physical: Runs, standard: Runs, coordinates: StandardCoordinates) -> Runs:
     """The physical runs with indicators for the codes, which must not sway a verdict."""
     if not coordinates.indicators:
         return physical
