@@ -15,6 +15,7 @@ import openturns as ot
 from otpoincare.analysis.spectrum import gradient_runs, held_out_linear_losses
 from otpoincare.analysis.terms import feature_expansion
 from otpoincare.core.arrays import Array
+from otpoincare.laws.kinds import class_name
 from otpoincare.poincare.loss import orthonormal_axes, project_off, squared_lengths
 from otpoincare.selection.study import Reduction
 
@@ -68,15 +69,18 @@ def _level_set_constant(reduction: Reduction, axes: Array) -> float:
 
 def _kind(reduction: Reduction, index: int) -> str:
     """The family of one standard coordinate."""
-    name = reduction.distribution.getMarginal(index).getImplementation().getClassName()
-    if index in reduction.coordinates.scored:
+    name, coordinates = class_name(reduction.distribution.getMarginal(index)), reduction.coordinates
+    # A Python law is scored under another law, which is only close to it.
+    if (index, name) in zip(
+        coordinates.scored, map(class_name, coordinates.scored_laws), strict=True
+    ):
         return "Normal"
     return {"LogNormal": "Normal", "LogUniform": "Uniform"}.get(name, name)
 
 
 def _normal_correlation(law: ot.Distribution) -> Array:
     copula = law.getCopula()
-    name = copula.getImplementation().getClassName()
+    name = class_name(copula)
     if name != "NormalCopula":
         raise _refusal(f"it needs an independent or normal copula, got {name}")
     return np.array(copula.getShapeMatrix())

@@ -14,6 +14,7 @@ from scipy.linalg import eigvalsh_tridiagonal
 from scipy.special import jn_zeros
 
 from otpoincare.core.arrays import Array
+from otpoincare.laws.kinds import class_name
 from otpoincare.laws.law import support_bounds
 
 #: The interval ends where the logarithm of the density is this far below its peak.
@@ -50,7 +51,7 @@ _CLOSED_FORMS: dict[str, Callable[..., float | None]] = {
 def poincare_constant(marginal: ot.Distribution) -> float:
     """C, or infinity for a law with a heavy tail, a gap or an atom."""
     law = ot.Distribution(marginal)
-    closed_form = _CLOSED_FORMS.get(law.getImplementation().getClassName())
+    closed_form = _CLOSED_FORMS.get(class_name(law))
     constant = closed_form(*law.getParameter()) if closed_form else None
     return numerical_constant(law) if constant is None else float(constant)
 

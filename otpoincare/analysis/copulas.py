@@ -5,16 +5,24 @@ normal scores, so that the first k scores depend on the first k innovations alon
 other innovations afresh is exact conditional sampling.
 """
 
+import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import openturns as ot
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from otpoincare.core.arrays import Array, Indices
+from otpoincare.laws.kinds import atoms_of, class_name, implementation, independent_blocks
+from otpoincare.laws.quantiles import conditional_quantiles
 
 #: Inputs of a block that OpenTURNS conditions numerically, once for each of their orders.
 LARGEST_GENERAL_BLOCK = 6
+#: The points on which such a block's conditional quantiles are tried first.
+_TRIALS = 100
+#: The support of a discrete law is listed if the grid of its inputs' levels is no larger.
+_LARGEST_GRID = 10**6
 
 
 @dataclass(frozen=True)
@@ -74,50 +82,117 @@ class GeneralBlock:
         return ndtri(np.clip(levels, 0.0, 1.0))
 
 
-Block = EllipticalBlock | GeneralBlock
+@dataclass(frozen=True)
+class ComonotoneBlock:
+    """Inputs that rise together, so that any one of them tells the others."""
+
+    dimension: int
+
+    def depends(self, index: int) -> bool:
+        return True
+
+    def scores(self, orders: Indices, innovations: Array) -> Array:
+        return np.broadcast_to(innovations[:, :, :1], innovations.shape)
+
+
+@dataclass(frozen=True)
+class AtomBlock:
+    """A law of finitely many points, each with a score (N, b) in the middle of its steps."""
+
+    atoms: Array
+    masses: Array
+
+    @classmethod
+    def of(cls, law: ot.Distribution) -> Self:
+        masses = np.array(law.getProbabilities())
+        support, masses = np.array(law.getSupport())[masses > 0], masses[masses > 0] / masses.sum()
+        levels = np.empty_like(support)
+        for column, values in zip(levels.T, support.T, strict=True):
+            places = np.unique(values, return_inverse=True)[1]
+            steps = np.bincount(places, masses)
+            column[:] = (np.cumsum(steps) - steps / 2)[places]
+        return cls(ndtri(levels), masses)
+
+    @property
+    def dimension(self) -> int:
+        return self.atoms.shape[1]
+
+    def scores(self, orders: Indices, innovations: Array) -> Array:
+        """Each input is drawn among the atoms that agree on the earlier ones."""
+        scores = np.empty_like(innovations)
+        for order in np.unique(orders, axis=0):
+            rows = (orders == order).all(axis=1)
+            ranking = np.lexsort(self.atoms.T[order[::-1]])
+            atoms, ends = self.atoms[np.ix_(ranking, order)], np.cumsum(self.masses[ranking])
+            edges = np.append(0.0, ends)
+            groups = np.logical_or.accumulate(atoms != np.roll(atoms, 1, 0), axis=1).cumsum(axis=0)
+            first, end = np.zeros((), np.intp), np.array(len(atoms))
+            for levels, group in zip(ndtr(innovations[rows]).T, groups.T, strict=True):
+                marks = edges[first] + levels * (edges[end] - edges[first])
+                chosen = group[np.searchsorted(ends, marks).clip(first, end - 1)]
+                first, end = np.searchsorted(group, chosen), np.searchsorted(group, chosen, "right")
+            scores[rows] = atoms[first.T]
+        return scores
+
+
+Block = EllipticalBlock | GeneralBlock | ComonotoneBlock | AtomBlock
 
 
 def copula_blocks(distribution: ot.Distribution) -> list[Block]:
     """The independent blocks of a law's copula, in the order of the inputs."""
     blocks = _blocks(distribution)
-    are_dependent = [block.depends(k) for block in blocks for k in range(block.dimension)]
+    are_dependent = [
+        not isinstance(block, AtomBlock) and block.depends(k)
+        for block in blocks
+        for k in range(block.dimension)
+    ]
     for index in np.flatnonzero(are_dependent).tolist():
         # Its score would tell more about the others than its value does.
         if not distribution.getMarginal(index).isContinuous():
             raise ValueError(
                 f"Shapley effects need dependent inputs to be continuous, and input {index} "
-                f"({distribution.getDescription()[index]}) is not."
+                f"({distribution.getDescription()[index]}) is not. Discrete inputs may depend on "
+                "each other in an ot.FiniteDiscreteDistribution."
             )
     return blocks
 
 
-def _blocks(distribution: ot.Distribution) -> list[Block]:
-    law = ot.Distribution(distribution).getImplementation()
+def _blocks(law: ot.Distribution) -> list[Block]:
+    dimension = law.getDimension()
     if law.hasIndependentCopula():
-        return [EllipticalBlock(np.eye(law.getDimension()))]
-    match law:
+        return [EllipticalBlock(np.eye(dimension))]
+    if parts := independent_blocks(law):
+        return [block for part in parts for block in _blocks(part)]
+    match held := implementation(law):
         case ot.JointDistribution():
             return _blocks(law.getCopula())
-        case ot.BlockIndependentCopula():
-            return [block for part in law.getCopulaCollection() for block in _blocks(part)]
-        case ot.BlockIndependentDistribution():
-            parts = law.getDistributionCollection()
-            return [block for part in parts for block in _blocks(part)]
         case ot.Normal() | ot.Student():
-            freedom = law.getNu() if isinstance(law, ot.Student) else None
-            return [EllipticalBlock(np.array(law.getR()), freedom)]
+            freedom = held.getNu() if isinstance(held, ot.Student) else None
+            return [EllipticalBlock(np.array(held.getR()), freedom)]
         case ot.NormalCopula():
-            return [EllipticalBlock(np.array(law.getShapeMatrix()))]
+            return [EllipticalBlock(np.array(held.getShapeMatrix()))]
         case ot.StudentCopula():
             # Its getShapeMatrix() crashes OpenTURNS 1.27.
             freedom, *correlations = law.getParameter()
-            half = np.eye(law.getDimension()) / 2
+            half = np.eye(dimension) / 2
             half[np.tril_indices_from(half, -1)] = correlations
             return [EllipticalBlock(half + half.T, freedom)]
-    if law.getDimension() > LARGEST_GENERAL_BLOCK:
+        case ot.MinCopula():
+            return [ComonotoneBlock(dimension)]
+        case ot.FiniteDiscreteDistribution():
+            return [AtomBlock.of(law)]
+    marginals = map(law.getMarginal, range(dimension))
+    if law.isDiscrete() and math.prod(len(atoms_of(one)) for one in marginals) <= _LARGEST_GRID:
+        return [AtomBlock.of(law)]
+    if dimension > LARGEST_GENERAL_BLOCK:
         raise ValueError(
             f"Shapley effects need conditional draws, which take too long for a "
-            f"{law.getClassName()} of {law.getDimension()} inputs. Expected a normal or Student "
+            f"{class_name(law)} of {dimension} inputs. Expected a normal or Student "
             f"copula, or independent blocks of at most {LARGEST_GENERAL_BLOCK} inputs."
+        )
+    if conditional_quantiles(law, np.random.default_rng(0).random((_TRIALS, dimension))) is None:
+        raise ValueError(
+            f"Shapley effects need conditional draws, and OpenTURNS has none for this "
+            f"{class_name(law)}: they take a density in closed form."
         )
     return [GeneralBlock(law.getCopula())]

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from otpoincare.analysis.constants import has_connected_density, poincare_constant
 from otpoincare.core.arrays import Array
 from otpoincare.core.runs import Runs
+from otpoincare.laws.kinds import holds_python
 from otpoincare.poincare.subspace import active_subspace
 
 RESAMPLES = 2_000
@@ -66,7 +67,8 @@ def poincare_factors(distribution: ot.Distribution, points: Array) -> Array:
     for index, column in enumerate(points.T):
         marginal = distribution.getMarginal(index)
         marginal.setDescription(["x"])  # Equal marginals then share one eigenproblem.
-        if (key := repr(marginal)) not in constants:
+        # The text of a Python law does not show its parameters.
+        if (key := repr(marginal)) not in constants or holds_python(marginal):
             constants[key] = poincare_constant(marginal)
         # Across a gap, x jumps with its normal score, and no derivative sees the jump.
         if np.isinf(constants[key]) and has_connected_density(marginal):

@@ -4,6 +4,7 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array
+from otpoincare.laws.draws import draw
 from otpoincare.selection.study import Reduction
 
 
@@ -15,7 +16,7 @@ def feature_distribution(reduction: Reduction, size: int) -> ot.Distribution:
     runs = reduction.campaign.runs.thinned(size)
     points, weights = runs.points, runs.weights
     if reduction.is_distribution_given:
-        points, weights = np.array(reduction.distribution.getSample(size)), np.ones(size)
+        points, weights = draw(reduction.distribution, size), np.ones(size)
     features = reduction.feature_map.values(points)
     bandwidths = [_bandwidth(column) for column in features.T]
     if np.ptp(weights):

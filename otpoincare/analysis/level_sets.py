@@ -13,6 +13,7 @@ import openturns as ot
 from otpoincare.core.arrays import Array, Mask, chunks
 from otpoincare.core.maps import SmoothMap
 from otpoincare.core.runs import weighted_moments
+from otpoincare.laws.draws import draw
 from otpoincare.poincare.loss import orthonormal_axes, project_off, squared_lengths
 
 #: Draws of X for each point asked, and in all at least.
@@ -123,13 +124,13 @@ def _starts(
 ) -> tuple[_LevelSet, Array]:
     """The level set, and the draws of X that are nearest to it, nearest first."""
     dimension = distribution.getDimension()
-    nearest = np.array(distribution.getSample(1_000))
+    nearest = draw(distribution, 1_000)
     is_free = [distribution.getMarginal(index).isContinuous() for index in range(dimension)]
     scales = np.ptp(np.quantile(nearest, [0.16, 0.84], axis=0), axis=0) / 2 * is_free
     spreads = weighted_moments(features.values(nearest), np.ones(len(nearest)))[1]
     level_set = _LevelSet(features, distribution, level, spreads, scales)
     for rows in chunks(max(_POOL_RATIO * size, _LEAST_POOL), dimension):
-        pool = np.concatenate([nearest, distribution.getSample(rows.stop - rows.start)])
+        pool = np.concatenate([nearest, draw(distribution, rows.stop - rows.start)])
         # Some spares, for those that fail to land.
         nearest = pool[np.argsort(squared_lengths(level_set.misses(pool)))[: 2 * size + 20]]
     return level_set, nearest

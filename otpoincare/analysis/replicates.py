@@ -13,6 +13,7 @@ import openturns as ot
 from scipy.special import ndtr, ndtri, stdtrit
 
 from otpoincare.core.arrays import Array
+from otpoincare.laws.quantiles import quantiles
 
 REPLICATES = 8
 #: Evaluations of the metamodel that a default design may need.
@@ -107,4 +108,4 @@ class Quantiles:
 
 
 def _quantiles(marginal: ot.Distribution, scores: Array) -> Array:
-    return np.ravel(marginal.computeQuantile(ot.Point(ndtr(scores))))
+    return quantiles(marginal, ndtr(scores))

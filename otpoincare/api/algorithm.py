@@ -9,13 +9,15 @@ import openturns as ot
 from otpoincare.api.arguments import check_type
 from otpoincare.api.functions import labelled_sample
 from otpoincare.api.monitor import Monitor, monitored
+from otpoincare.api.preflight import rehearse
 from otpoincare.api.preparation import PendingStudy, Preparation
 from otpoincare.api.result import PoincareResult
 from otpoincare.api.settings import Configurable
 from otpoincare.api.sources import ModelRuns, Path, StoredRuns
+from otpoincare.core.limits import FIT_COPIES, check_sample
 from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.data.campaign import Campaign, read_campaign
+from otpoincare.data.campaign import Campaign
 from otpoincare.design.runner import GRADIENT_SOURCES
 from otpoincare.profiles.kernel.kriging import KrigingProfile
 from otpoincare.profiles.openturns_profile import OpenTURNSProfile
@@ -186,7 +188,7 @@ class PoincareAlgorithm(Configurable):
     def run(self) -> None:
         """Run the model if there is one, then fit and validate the metamodel."""
         self._result = None
-        self._settings.check(self._source.input_names)
+        self._check_plan()
         with monitored(self._progress_callback, self._stop_callback) as monitor:
             share = 50.0 * isinstance(self._source, ModelRuns)
             self._run_model(monitor, 0.0, share)
@@ -199,11 +201,17 @@ class PoincareAlgorithm(Configurable):
             raise ValueError("There is no result yet: call run() before getResult().")
         return self._result
 
+    def _check_plan(self) -> None:
+        """Refuse now what would otherwise fail after the last costly run."""
+        source = self._source
+        self._settings.check(source.input_names)
+        if isinstance(source, ModelRuns):
+            design = source.points, source.input_names, source.distribution
+            rehearse(*design, self._settings, self._weights, self._categorical)
+        else:
+            check_sample(*source.shape, len(source.output_names), FIT_COPIES)
+
     def _run_model(self, monitor: Monitor, start: float, end: float) -> None:
-        if isinstance(self._source, ModelRuns):
-            # Bad weights must not wait for the last costly run to be refused.
-            points = self._source.points
-            read_campaign(points, points[:, 0], None, None, weights=self._weights)
         self._source.complete(
             gradient_source=self._gradient_source,
             executor=self._executor,

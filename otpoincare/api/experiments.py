@@ -14,7 +14,7 @@ from otpoincare.core.counts import checked_count
 from otpoincare.core.limits import check_sample
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.design import christoffel
-from otpoincare.design.pool import draw_pool, resample
+from otpoincare.design.pool import POOL_COPIES, draw_pool, resample
 from otpoincare.features.polynomial.polynomial_space import PolynomialFeatures
 from otpoincare.laws.coordinates import standard_coordinates
 from otpoincare.numerics.polynomials.index_sets import check_hyperbolic_size, hyperbolic_set
@@ -38,7 +38,7 @@ class _WeightedDesign(ABC):
     def setSize(self, size: int) -> None:
         """Set the number of points."""
         size = checked_count(size, "size")
-        check_sample(size, self._distribution.getDimension())
+        check_sample(size, self._distribution.getDimension(), copies=POOL_COPIES)
         self._size = size
 
     def getSize(self) -> int:

@@ -6,7 +6,13 @@ from typing import Any
 
 import openturns as ot
 
-from otpoincare.analysis.copulas import Block, EllipticalBlock, GeneralBlock, copula_blocks
+from otpoincare.analysis.copulas import (
+    AtomBlock,
+    Block,
+    EllipticalBlock,
+    GeneralBlock,
+    copula_blocks,
+)
 from otpoincare.analysis.dependence import normal_shape
 from otpoincare.analysis.index_graphs import Series, index_graph
 from otpoincare.analysis.replicates import Estimate, Quantiles, Shares, default_size, design_size
@@ -76,7 +82,9 @@ class PoincareSensitivity(DerivativeSensitivity):
         if self._size:
             return self._size
         size = default_size(self._campaign.runs.dimension)
-        is_slow = self._dependence and any(isinstance(b, GeneralBlock) for b in self._blocks)
+        is_slow = self._dependence and any(
+            isinstance(b, GeneralBlock | AtomBlock) for b in self._blocks
+        )
         return min(size, _GENERAL_COPULA_SIZE) if is_slow else size
 
     def getSobolIndex(self, variable: Any, marginalIndex: int | str = 0) -> float:
@@ -177,8 +185,8 @@ class PoincareSensitivity(DerivativeSensitivity):
     @cached_property
     def _shapley(self) -> Shares:
         function = self._metamodel_result("Shapley effects need a metamodel")._metamodel.values
-        size = self.getSampleSize()
-        return shapley_effects(function, self._quantiles, self._blocks, size, self._seed)
+        blocks, size = self._blocks, self.getSampleSize()
+        return shapley_effects(function, self._quantiles, blocks, size, self._seed)
 
     def _first(self, key: int | str) -> Estimate:
         output = self._output(key)

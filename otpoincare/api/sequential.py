@@ -19,7 +19,7 @@ from otpoincare.api.result import PoincareResult
 from otpoincare.api.sources import ModelRuns
 from otpoincare.core.arrays import Array
 from otpoincare.core.counts import checked_count
-from otpoincare.core.limits import check_sample
+from otpoincare.core.limits import STUDY_COPIES, check_sample
 from otpoincare.core.seeding import seeded
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.design.checkpoint import Ledger
@@ -98,7 +98,7 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
     def setBudget(self, budget: int) -> None:
         """Set the most runs. After a larger budget, `run` goes on from the runs that are done."""
         budget = checked_count(budget, "budget", least=len(self._source.points))
-        check_sample(budget, self._input_dimension)
+        check_sample(budget, self._input_dimension, len(self._source.output_names), STUDY_COPIES)
         self._budget = budget
 
     def getBudget(self) -> int:
@@ -153,7 +153,7 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         """
         self._is_target_met = False
         self._status = "The run has not ended normally, and the target was not met."
-        self._settings.check(self._source.input_names)
+        self._check_plan()
         self._recall_batches()
         with monitored(self._progress_callback, self._stop_callback) as monitor:
             reason = self._enrich(monitor)

@@ -11,7 +11,7 @@ import openturns as ot
 from otpoincare.api.arguments import check_type
 from otpoincare.core.arrays import Array
 from otpoincare.core.counts import checked_count
-from otpoincare.core.limits import check_sample
+from otpoincare.core.limits import STUDY_COPIES, check_sample
 from otpoincare.data.campaign import Campaign, read_campaign, snapshot
 from otpoincare.data.names import Names, described_names, is_reordered, numbered_names
 from otpoincare.data.tables import Table, check_size
@@ -42,6 +42,7 @@ class StoredRuns:
         self._campaign = read_campaign(*self._tables, self.distribution, drop_failed=True)
         self.input_names = self._campaign.input_names
         self.output_names = self._campaign.output_names
+        self.shape = len(self._campaign.runs), len(self.input_names)
 
     def complete(self, **options: Any) -> None:
         """Stored runs need no work."""
@@ -68,7 +69,9 @@ class ModelRuns:
             check_type(model, ot.FunctionImplementation, "model", "an ot.Function")
         self.distribution = ot.Distribution(copied_distribution(distribution))
         size = checked_count(size, "size", least=3)
-        check_sample(size, self.distribution.getDimension())
+        check_sample(
+            size, self.distribution.getDimension(), model.getOutputDimension(), STUDY_COPIES
+        )
         self._runner = ModelRunner(model, self.distribution)
         self.points = latin_hypercube(self.distribution, size)
         self.input_names = _input_names(model, self.distribution)

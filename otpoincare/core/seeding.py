@@ -1,8 +1,10 @@
-"""Draws from OpenTURNS' generator that leave its state alone."""
+"""Seeded draws that leave the generators' states alone."""
 
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import openturns as ot
 
 
@@ -15,3 +17,17 @@ def seeded(seed: int) -> Iterator[None]:
         yield
     finally:
         ot.RandomGenerator.SetState(state)
+
+
+@contextmanager
+def python_generators_seeded() -> Iterator[None]:
+    """OpenTURNS' generator seeds the global ones of NumPy and Python, which users' laws draw on."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
+    (seed,) = ot.RandomGenerator.IntegerGenerate(1, 2**31)
+    np.random.seed(seed)  # noqa: NPY002
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(numpy_state)  # noqa: NPY002
+        random.setstate(python_state)

@@ -47,7 +47,8 @@ def check_size(inputs: Any) -> None:
         shape = (len(inputs), *_copy_cells(inputs[0]).shape)
     else:
         shape = getattr(inputs, "shape", ())
-    check_sample(*(*shape, 1, 1)[:2])
+    size, dimension = (*shape, 1, 1)[:2]
+    check_sample(size, dimension)
 
 
 def copy_table(data: Any) -> Table:

@@ -11,6 +11,7 @@ from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.runs import Runs, weighted_moments
 from otpoincare.core.uncertainty import Uncertainty
 from otpoincare.laws.coordinates import StandardCoordinates
+from otpoincare.laws.draws import draw
 
 #: More candidates would lead the runs into corners that are too rare to matter.
 _CANDIDATE_COUNT = 2_000
@@ -46,7 +47,7 @@ class Guide:
         Candidates around the `avoided` points, as opposed to the runs `done`, come last.
         """
         count = max(_CANDIDATE_COUNT, _CANDIDATES_PER_POINT * size)
-        candidates = np.array(self.distribution.getSample(count))
+        candidates = draw(self.distribution, count)
         standard = self.coordinates.values(candidates)
         scales = weighted_moments(self.metamodel.values(standard), np.ones(count))[1]
         variances = (self.uncertainty.variances(standard) / scales**2).sum(axis=1)
@@ -65,7 +66,7 @@ class Guide:
         The metamodel has no say: these are for where it is wrongly sure of itself.
         """
         count = max(_CANDIDATE_COUNT, _CANDIDATES_PER_POINT * size)
-        candidates = np.array(self.distribution.getSample(count))
+        candidates = draw(self.distribution, count)
         places, good, bad = self._places(candidates, done, avoided)
         distances, rows = _nearest(places, good), np.empty(size, np.intp)
         if len(bad):
@@ -79,7 +80,7 @@ class Guide:
         self, is_drawn: Mask, done: Array, avoided: Array, remote: bool = False
     ) -> Array:
         """Proposed or remote points, with points of the law in the rows that `is_drawn` marks."""
-        batch = np.array(self.distribution.getSample(len(is_drawn)))
+        batch = draw(self.distribution, len(is_drawn))
         choose = self.explore if remote else self.propose
         batch[~is_drawn] = choose(int((~is_drawn).sum()), done, avoided)
         return batch
@@ -89,7 +90,7 @@ class Guide:
 
         Each stands for the share of the law that is nearer to it than to any other run.
         """
-        candidates = np.array(self.distribution.getSample(_CANDIDATE_COUNT))
+        candidates = draw(self.distribution, _CANDIDATE_COUNT)
         places, sites = self._places(candidates, runs.points)
         cells = by_chunks(lambda part: cdist(part, sites).argmin(axis=1), places, len(sites))
         shares = np.bincount(cells.astype(np.intp), minlength=len(runs)) / len(cells)

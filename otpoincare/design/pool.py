@@ -5,16 +5,19 @@ import openturns as ot
 from scipy.spatial import KDTree
 
 from otpoincare.core.arrays import BLOCK_SIZE, Array, Indices
+from otpoincare.laws.draws import draw
 
 _POOL_SIZE = 20_000
 #: However many points are wanted, each is chosen among this many.
 _LEAST_CHOICE = 10
+#: For ``check_sample``: the pool is held as OpenTURNS drew it and as an array, without gradients.
+POOL_COPIES = 2 * _LEAST_CHOICE, 0
 
 
 def draw_pool(distribution: ot.Distribution, size: int) -> Array:
     """Independent points of the law, enough to choose `size` from."""
     affordable = min(_POOL_SIZE, BLOCK_SIZE // distribution.getDimension())
-    return np.array(distribution.getSample(max(affordable, _LEAST_CHOICE * size)))
+    return draw(distribution, max(affordable, _LEAST_CHOICE * size))
 
 
 def resample(densities: Array, places: Array, size: int) -> tuple[Indices, Array]:

@@ -119,6 +119,9 @@ class FeatureSpace(ABC):
         """
         return self
 
+    def rehearse(self, runs: Runs, coordinates: StandardCoordinates) -> None:  # noqa: B027
+        """Raise what `fit` would at these points, whatever the outputs. Theirs are made up."""
+
     def least_terms(self, input_count: int) -> int:
         """K as far as the settings fix it before any run, or else 0."""
         return 0

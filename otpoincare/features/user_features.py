@@ -22,6 +22,7 @@ from otpoincare.features.space import (
     fit_expansion,
 )
 from otpoincare.features.user_basis import UserBasis
+from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.poincare.loss import orthonormal_axes
 
 _log = logging.getLogger(__name__)
@@ -90,6 +91,9 @@ class BasisFeatures(FeatureSpace):
                     f"{list(input_names)}, got {list(names)}."
                 )
         return range(1, min(len(input_names), len(self.basis)) + 1)
+
+    def rehearse(self, runs: Runs, coordinates: StandardCoordinates) -> None:
+        _independent_basis(self.basis, PhysicalInputs(coordinates), runs)
 
     def fit(self, task: FeatureTask) -> Features:
         assert task.coordinates is not None

@@ -8,6 +8,7 @@ import openturns as ot
 from otpoincare.core.arrays import Array, Indices, count_levels
 from otpoincare.core.seeding import seeded
 from otpoincare.laws.coordinates import StandardCoordinates
+from otpoincare.laws.draws import draw
 from otpoincare.laws.law import discrete_inputs
 from otpoincare.selection.untried_levels import UntriedLevels
 
@@ -67,12 +68,12 @@ def _drawn_whatever_the_codes(
     """Physical points of the law. OpenTURNS would deal out the levels in the order of the codes."""
     categorical = coordinates.categorical_inputs
     if not categorical or not distribution.hasIndependentCopula():
-        return np.array(distribution.getSample(count))
+        return draw(distribution, count)
     marginals = [
         ot.Uniform(0.0, 1.0) if index in categorical else distribution.getMarginal(index)
         for index in range(distribution.getDimension())
     ]
-    points = np.array(ot.JointDistribution(marginals).getSample(count))
+    points = draw(ot.JointDistribution(marginals), count)
     for index, one in zip(categorical, coordinates.indicators, strict=True):
         points[:, index] = one.quantiles(points[:, index])
     return points

@@ -10,8 +10,10 @@ import openturns as ot
 from otpoincare.core.arrays import Array, Indices
 from otpoincare.core.counts import checked_count
 from otpoincare.core.folds import assign_folds
+from otpoincare.core.runs import Runs
 from otpoincare.features.linear import active_coefficients
 from otpoincare.features.space import Features, FeatureSpace, FeatureTask, fit_expansion
+from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.laws.families import factory_recurrences
 from otpoincare.numerics.polynomials.index_sets import (
     check_hyperbolic_size,
@@ -94,6 +96,10 @@ class PolynomialFeatures(FeatureSpace):
         added = [ot.LegendreFactory()] * (len(owners) - len(input_names))
         families = [*self.factory.getPolynomialFamilyCollection(), *added]
         return replace(self, factory=ot.OrthogonalProductPolynomialFactory(families))
+
+    def rehearse(self, runs: Runs, coordinates: StandardCoordinates) -> None:
+        if self.factory is not None:
+            factory_recurrences(self.factory, coordinates.recurrences, 1)
 
     def least_terms(self, input_count: int) -> int:
         return hyperbolic_size(input_count, *self._grid(input_count)[0])
