@@ -12,11 +12,9 @@ import otpoincare as otp
 from benchmarks import peers
 from benchmarks.case import Design
 from benchmarks.cases import CASES
-from otpoincare.analysis import derivatives
 from otpoincare.analysis.replicates import Quantiles
 from otpoincare.analysis.sobol import SobolAnalysis
 from otpoincare.core.arrays import Array
-from otpoincare.core.runs import Runs
 from otpoincare.core.threads import one_blas_thread
 
 BOREHOLE = CASES["borehole"]
@@ -68,26 +66,6 @@ def cost(designs: int) -> None:
         print(f"design {seed}: {whole:.2f} s against {bare:.2f} s, a ratio of {whole / bare:.2f}")
 
 
-def coverage(designs: int) -> None:
-    """How often 95% bootstrap intervals from 30 random runs hold, on 100 samples a design."""
-    ot.RandomGenerator.SetSeed(0)
-    points = np.array(BOREHOLE.distribution.getSample(100_000))
-    values, gradients = BOREHOLE.function(points), BOREHOLE.gradient(points)
-    weights = np.ones(len(points))
-    runs = Runs.build(points, values[:, None], gradients[:, None], weights)
-    factors = derivatives.poincare_factors(BOREHOLE.distribution, points)
-    dgsm = np.mean(gradients**2, axis=0)
-    bounds = np.mean(factors * gradients**2, axis=0) / values.var()
-    hits = []
-    for seed in range(100 * designs):
-        rows = slice(30 * seed, 30 * (seed + 1))
-        lower, upper = derivatives.dgsm(runs.take(rows), 0, seed).interval(0.95)
-        estimate = derivatives.total_index_bounds(runs.take(rows), 0, factors[rows], seed)
-        hits.append([(lower <= dgsm) & (dgsm <= upper), bounds <= estimate.interval(0.95)[1]])
-    for name, shares in zip(("DGSM", "upper end of a bound"), np.mean(hits, axis=0), strict=True):
-        print(name, shares.round(2))
-
-
 def _chaos_totals(design: Design) -> Array:
     """Integrated as the product's are, so that only the metamodels differ."""
     problem, to_standard = peers.standardise(BOREHOLE, design)
@@ -123,7 +101,7 @@ def _points(levels: Array) -> Array:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (indices, failure, cost, coverage)}
+    parts = {part.__name__: part for part in (indices, failure, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--designs", type=int, default=3)

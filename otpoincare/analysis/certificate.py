@@ -12,7 +12,9 @@ the law of t on each of them. Three kinds of law give it:
 import numpy as np
 import openturns as ot
 
-from otpoincare.analysis.spectrum import gradient_runs, held_out_linear_losses
+from otpoincare.analysis.dimensions import held_out_linear_losses
+from otpoincare.analysis.evidence import Evidence
+from otpoincare.analysis.gradient_moment import GradientMoment
 from otpoincare.analysis.terms import feature_expansion
 from otpoincare.core.arrays import Array
 from otpoincare.laws.kinds import class_name
@@ -20,12 +22,13 @@ from otpoincare.poincare.loss import orthonormal_axes, project_off, squared_leng
 from otpoincare.selection.study import Reduction
 
 
-def error_bounds(reduction: Reduction) -> Array:
+def error_bounds(evidence: Evidence) -> Array:
     """√(C J) for each output.
 
     The features were fitted to the runs, so their own J is too low. The out-of-fold J of as many
     active directions takes its place where that is larger.
     """
+    reduction = evidence.reduction
     if not reduction.is_distribution_given:
         raise _refusal("it rests on the law of the inputs, and no distribution was given")
     for feature, name in enumerate(reduction.feature_names):
@@ -34,12 +37,29 @@ def error_bounds(reduction: Reduction) -> Array:
             raise _refusal(
                 f"{name} is not linear, and no Poincaré constant is known on curved level sets"
             )
-    runs = gradient_runs(reduction.standard_runs)
-    axes = orthonormal_axes(reduction.features.map.jacobians(runs.points[:1]))
-    constant = _level_set_constant(reduction, axes[0])
-    own = runs.gradient_weights @ squared_lengths(project_off(runs.gradients, axes))
-    held_out = held_out_linear_losses(runs, reduction.dimension)[-1]
-    return np.sqrt(constant * np.maximum(own, held_out))
+    centre = np.zeros((1, reduction.coordinates.dimension))
+    axes = orthonormal_axes(reduction.features.map.jacobians(centre))
+    constant, moment = _level_set_constant(reduction, axes[0]), GradientMoment.of(evidence)
+    own = moment.runs.weights @ squared_lengths(project_off(moment.observed, axes))
+    own += squared_lengths(project_off(moment.integrated, axes)).sum(axis=0)
+    losses = np.maximum(own, held_out_linear_losses(moment, reduction.dimension)[-1])
+    return np.maximum(np.sqrt(constant * losses), _unmeasured_errors(evidence))
+
+
+def _unmeasured_errors(evidence: Evidence) -> Array | float:
+    """The metamodel's own error, for each output with a derivative that no run has.
+
+    The metamodel's gradient lies along its features, so it cannot show what they miss. But the
+    best profile is no worse than the fitted one.
+    """
+    if evidence.study is None:
+        return 0.0
+    validation, values = evidence.study.validation, evidence.reduction.campaign.runs.values
+    squares = (validation.predictions - values[validation.rows]) ** 2 + np.finfo(float).tiny
+    # The error has no slack, unlike Poincaré's inequality, so two standard errors are added.
+    margins = 1 + 2 * np.std(squares / squares.mean(axis=0), axis=0) / np.sqrt(len(squares))
+    errors = validation.errors * np.sqrt(margins * evidence.variances.value)
+    return errors * ~evidence.gradients.observed.is_known.all(axis=1)
 
 
 def _level_set_constant(reduction: Reduction, axes: Array) -> float:

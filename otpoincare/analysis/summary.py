@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from html import escape
+from itertools import compress
 from textwrap import fill
 
 import numpy as np
 
-from otpoincare.analysis.shares import gradient_shares, model_shares
-from otpoincare.core.arrays import Array
-from otpoincare.core.maps import Composition
+from otpoincare.analysis.evidence import Evidence
+from otpoincare.analysis.shares import model_shares
+from otpoincare.core.arrays import Mask
 from otpoincare.data.names import listing
 from otpoincare.selection.elimination import FEW_FEATURES
 from otpoincare.selection.study import Reduction, Study
@@ -17,6 +18,8 @@ from otpoincare.selection.study import Reduction, Study
 _MAX_NAMED = 6
 _MAX_WARNINGS = 8
 _TEXT_WIDTH = 96
+#: Points of the law that are enough to rank the inputs.
+_RANKING_SIZE = 2**11
 
 Row = tuple[str, str]
 
@@ -60,19 +63,14 @@ def reduction_summary(reduction: Reduction) -> Summary:
     rows = [
         _features(reduction),
         ("Poincaré loss", f"{reduction.loss:.2g} of the squared gradient, on the runs"),
-        _main_inputs(reduction, model_shares(reduction)),
+        _main_inputs(Evidence(reduction, None, _RANKING_SIZE)),
         *_warnings(reduction.warnings()),
     ]
     return Summary(_title("Features", reduction), rows)
 
 
 def study_summary(study: Study) -> Summary:
-    reduction, campaign = study.reduction, study.reduction.campaign
-    if campaign.runs.has_gradient.any():
-        shares = model_shares(reduction)
-    else:
-        metamodel = Composition(study.profile, reduction.features.map)
-        shares = gradient_shares(metamodel, reduction).mean(axis=0)
+    reduction, evidence = study.reduction, Evidence(study.reduction, study, _RANKING_SIZE)
     winners = [candidate for candidate in study.validation.candidates if candidate.weight]
     rows = [
         *(
@@ -85,7 +83,9 @@ def study_summary(study: Study) -> Summary:
         ("Profile", study.profile.describe()),
         ("Relative error", f"{_errors(study)}; {len(study.validation.rows):,} runs were held out"),
         *_small_model(study),
-        _main_inputs(reduction, shares),
+        _main_inputs(evidence),
+        *_flat_outputs(evidence),
+        *_derivatives(reduction),
         *_warnings(study.warnings()),
     ]
     return Summary(_title("Metamodel", reduction), rows)
@@ -114,19 +114,52 @@ def _small_model(study: Study) -> list[Row]:
 def _title(kind: str, reduction: Reduction) -> str:
     runs = reduction.campaign.runs
     count = int(runs.has_gradient.sum())
-    gradients = {0: "without gradients", len(runs): "with gradients"}
+    gradients = "partial gradients" if runs.is_partial else "gradients"
+    endings = {0: "without gradients", len(runs): f"with {gradients}"}
     return (
         f"{kind} of {runs.dimension:,} input{'s' * (runs.dimension > 1)}, from {len(runs):,} runs "
-        + gradients.get(count, f"({count:,} with gradients)")
+        + endings.get(count, f"({count:,} with {gradients})")
     )
+
+
+def _derivatives(reduction: Reduction) -> list[Row]:
+    """Where the measures of derivatives come from, unless every run has its whole gradient."""
+    campaign, measures = reduction.campaign, "DGSM, bounds and the spectrum come from the metamodel"
+    if campaign.runs.is_known.all():
+        return []
+    is_known = np.broadcast_to(
+        campaign.runs.is_known.any(axis=0), campaign.runs.gradients.shape[1:]
+    )
+    if not is_known.any():
+        return [("Derivatives", f"The fit used values alone. {measures}.")]
+    has_outputs = np.asarray(is_known.any(axis=1))
+    missing = [
+        f"{word} {_named(names, is_missing)}"
+        for word, names, is_missing in (
+            ("in", campaign.input_names, ~np.all(is_known[has_outputs], axis=0)),
+            ("of", campaign.output_names, ~has_outputs),
+        )
+        if is_missing.any()
+    ]
+    gaps = f", with no derivative {' or '.join(missing)}" if missing else ""
+    return [("Derivatives", f"The fit used partial gradients{gaps}. {measures} for the rest.")]
+
+
+def _flat_outputs(evidence: Evidence) -> list[Row]:
+    names = _named(evidence.reduction.campaign.output_names, evidence.is_flat)
+    return [("No indices", f"{names}: constant but for round-off")] if names else []
+
+
+def _named(names: tuple[str, ...], is_named: Mask) -> str:
+    return listing(list(compress(names, is_named)), _MAX_NAMED)
 
 
 def _features(reduction: Reduction) -> Row:
     return "Features", f"m = {reduction.dimension}; {reduction.features.description}"
 
 
-def _main_inputs(reduction: Reduction, shares: Array) -> Row:
-    names = reduction.campaign.input_names
+def _main_inputs(evidence: Evidence) -> Row:
+    names, shares = evidence.reduction.campaign.input_names, model_shares(evidence)
     order = np.argsort(-shares, kind="stable")[:_MAX_NAMED]
     main = [index for index in order if shares[index] >= min(0.01, shares.max() / 2) > 0]
     text = ", ".join(f"{names[index]} {shares[index]:.1%}" for index in main)

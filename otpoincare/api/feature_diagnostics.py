@@ -9,9 +9,11 @@ import openturns as ot
 from otpoincare.analysis.certificate import error_bounds
 from otpoincare.analysis.coverage import extrapolation
 from otpoincare.analysis.dimensions import errors_by_dimension
+from otpoincare.analysis.evidence import Evidence
 from otpoincare.analysis.feature_graphs import dimension_graph, level_set_graph, spectrum_graph
 from otpoincare.analysis.feature_law import feature_distribution
 from otpoincare.analysis.formula import feature_formula, formula_variables
+from otpoincare.analysis.gradient_moment import GradientMoment
 from otpoincare.analysis.level_sets import sample_level_set
 from otpoincare.analysis.shares import feature_shares
 from otpoincare.analysis.spectrum import bootstrap_spectrum
@@ -39,7 +41,9 @@ class FeatureDiagnostics:
     ) -> ot.Sample:
         """Return the leading eigenvalues of E[∇u ∇uᵀ], with bootstrap intervals.
 
-        The matrix is taken in standard coordinates, whatever the class of the features.
+        The matrix is a mean over the law in standard coordinates, whatever the design and the
+        class of the features. It comes from the runs' gradients and the metamodel, or from the
+        metamodel alone after a fit to values. The name of the sample says which.
 
         Parameters
         ----------
@@ -59,12 +63,15 @@ class FeatureDiagnostics:
         """
         level, size = checked_level(level), checked_count(bootstrapSize, "bootstrapSize", least=2)
         check_type(executor, Executor, "executor", "a concurrent.futures.Executor")
-        spectrum = bootstrap_spectrum(self._reduction.standard_runs, size, drawn_seed(), executor)
-        return labelled_sample(spectrum.table(level), _SPECTRUM_COLUMNS)
+        evidence = self._evidence()
+        spectrum = bootstrap_spectrum(GradientMoment.of(evidence), size, drawn_seed(), executor)
+        table = labelled_sample(spectrum.table(level), _SPECTRUM_COLUMNS)
+        table.setName(f"Spectrum from {evidence.source}")
+        return table
 
     def computeErrorByDimension(self) -> ot.Sample:
         """Return m and the square root of the relative loss of m linear features, out of fold."""
-        table = errors_by_dimension(self._reduction, ())
+        table = errors_by_dimension(self._evidence())
         return labelled_sample(table[:, :2], ("m", "root linear loss"))
 
     def computeErrorBound(self) -> ot.Point:
@@ -72,14 +79,14 @@ class FeatureDiagnostics:
 
         That is the error of the best profile on these features, so the error of the fitted
         profile comes on top. The bound is √(C J): the constant C is proved, and J is estimated
-        from the runs.
+        under the law. Where no run has some derivative, it is at least the metamodel's error.
 
         Raises
         ------
         ValueError
             With the reason, unless the features are linear and the given law has a known C.
         """
-        return ot.Point(error_bounds(self._reduction).tolist())
+        return ot.Point(error_bounds(self._evidence()).tolist())
 
     def getLeadingTerms(self, featureIndex: int | str = 0, count: int = 10) -> list[Term]:
         """Return the largest terms of one feature, by input name.
@@ -147,12 +154,15 @@ class FeatureDiagnostics:
         self, level: float = 0.95, bootstrapSize: int = 200, executor: Executor | None = None
     ) -> ot.GridLayout:
         """Draw the eigenvalues and subspace distances of `computeSpectrum`, with intervals."""
-        return spectrum_graph(np.array(self.computeSpectrum(level, bootstrapSize, executor)), level)
+        table = self.computeSpectrum(level, bootstrapSize, executor)
+        layout = spectrum_graph(np.array(table), level)
+        layout.setTitle(table.getName())
+        return layout
 
     def drawErrorByDimension(self) -> ot.Graph:
         """Draw `computeErrorByDimension`, with the root of these features' own loss."""
         reduction = self._reduction
-        table, loss = errors_by_dimension(reduction, ()), np.sqrt(reduction.loss)
+        table, loss = errors_by_dimension(self._evidence()), np.sqrt(reduction.loss)
         return dimension_graph(table, reduction.dimension, loss, "√loss of this result")
 
     def drawLevelSets(
@@ -174,6 +184,9 @@ class FeatureDiagnostics:
         spare = (index for index in order if index not in given)
         inputs = [next(spare, None) if index is None else index for index in given]
         return level_set_graph(self._reduction, feature, [i for i in inputs if i is not None])
+
+    def _evidence(self) -> Evidence:
+        return Evidence(self._reduction, None)
 
     def _feature(self, index: Any) -> int:
         return checked_position(index, self._reduction.feature_names, "featureIndex")

@@ -92,7 +92,10 @@ class Preparation:
 
     def study(self, found: Validated) -> Study:
         model, reduced = found.model, found.reduced and self.study(found.reduced)
-        reduction = self.reduction(model.features)
+        # Gradients that the fit has set aside are no evidence for any diagnostic either.
+        runs = self.campaign.runs.without_derivatives(~found.uses_gradients[:, None])
+        trusted = replace(self, campaign=replace(self.campaign, runs=runs))
+        reduction = trusted.reduction(model.features)
         return Study(reduction, model.profile, model.uncertainty, found.validation, reduced)
 
     def reduction(self, features: Features) -> Reduction:

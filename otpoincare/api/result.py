@@ -7,6 +7,7 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.analysis.dimensions import errors_by_dimension
+from otpoincare.analysis.evidence import Evidence
 from otpoincare.analysis.feature_graphs import dimension_graph
 from otpoincare.analysis.profile_graphs import profile_graph, validation_graph
 from otpoincare.analysis.summary import Summary, study_summary
@@ -176,7 +177,7 @@ class PoincareResult(PoincareFeatureResult):
 
         The error is the least among the candidates with m features, and NaN where none was tried.
         """
-        table = errors_by_dimension(self._reduction, self._study.validation.candidates)
+        table = errors_by_dimension(self._evidence())
         return labelled_sample(table, ("m", "root linear loss", "error"))
 
     def drawErrorByDimension(self) -> ot.Graph:
@@ -234,6 +235,9 @@ class PoincareResult(PoincareFeatureResult):
 
     def _output(self, index: Any) -> int:
         return checked_position(index, self._output_names, "marginalIndex")
+
+    def _evidence(self) -> Evidence:
+        return Evidence(self._reduction, self._study)
 
     def _summary(self) -> Summary:
         return study_summary(self._study)

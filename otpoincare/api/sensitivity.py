@@ -20,6 +20,7 @@ from otpoincare.analysis.shapley import shapley_effects
 from otpoincare.analysis.sobol import SobolAnalysis
 from otpoincare.api.arguments import checked_position
 from otpoincare.api.derivative_sensitivity import DerivativeSensitivity
+from otpoincare.core.arrays import Array
 from otpoincare.core.counts import checked_count
 
 #: A group of k inputs costs 2^k evaluations for each point of the design.
@@ -35,7 +36,9 @@ class PoincareSensitivity(DerivativeSensitivity):
 
     Sobol' indices and Shapley effects are those of the metamodel under the law of the inputs. They
     are computed when first asked for, and their intervals hold the error of that integration, not
-    the metamodel's own. DGSM, upper bounds and activity scores come from the runs' gradients.
+    the metamodel's own. DGSM, upper bounds and activity scores are means over the law too. They
+    come from the runs' gradients and the metamodel, or from the metamodel alone after a fit to
+    values. An output that is constant but for round-off has no indices.
 
     Inputs, and the output `marginalIndex`, are given by index or by name.
 
@@ -54,8 +57,8 @@ class PoincareSensitivity(DerivativeSensitivity):
     >>> sensitivity = otp.PoincareSensitivity(algo.getResult())
     >>> round(sensitivity.getSobolTotalIndex("b"), 2)
     0.64
-    >>> print(sensitivity.getDGSM())
-    [a : 9, b : 16, c : 0]
+    >>> [round(measure, 3) for measure in sensitivity.getDGSM()]
+    [9.0, 16.0, 0.0]
     >>> print(sensitivity.getFixableInputs())
     [c]
     """
@@ -89,7 +92,7 @@ class PoincareSensitivity(DerivativeSensitivity):
 
     def getSobolIndex(self, variable: Any, marginalIndex: int | str = 0) -> float:
         """Return the first-order index of an input, or the interaction index of a list of them."""
-        group, output = self._group(variable), self._output(marginalIndex)
+        group, output = self._group(variable), self._varying_output(marginalIndex)
         if len(group) > 2:
             return float(self._sobol.interaction(group)[0].of(output).mean)
         shares = self._sobol.first_order if len(group) == 1 else self._sobol.second_order
@@ -97,7 +100,7 @@ class PoincareSensitivity(DerivativeSensitivity):
 
     def getSobolTotalIndex(self, variable: Any, marginalIndex: int | str = 0) -> float:
         """Return the share of the variance in the terms that hold an input, or all of a list."""
-        group, output = self._group(variable), self._output(marginalIndex)
+        group, output = self._group(variable), self._varying_output(marginalIndex)
         if len(group) > 1:
             return float(self._sobol.interaction(group)[1].of(output).mean)
         return float(self._sobol.total_order.of(output).mean[group])
@@ -131,11 +134,11 @@ class PoincareSensitivity(DerivativeSensitivity):
 
     def getAggregatedFirstOrderIndices(self) -> ot.Point:
         """Return the first-order indices averaged over the outputs, weighted by their variances."""
-        return self._described(self._sobol.first_order.of(None).mean)
+        return self._described(self._aggregated(self._sobol.first_order))
 
     def getAggregatedTotalOrderIndices(self) -> ot.Point:
         """Return the total indices averaged over the outputs, weighted by their variances."""
-        return self._described(self._sobol.total_order.of(None).mean)
+        return self._described(self._aggregated(self._sobol.total_order))
 
     def getShapleyEffects(self, marginalIndex: int | str = 0) -> ot.Point:
         """Return each input's share of the variance, dependence included. The shares sum to 1.
@@ -150,13 +153,12 @@ class PoincareSensitivity(DerivativeSensitivity):
         return ot.Interval(*self._effects(marginalIndex).interval(self._level))
 
     def drawSobolIndices(self, marginalIndex: int | str = 0) -> ot.Graph:
-        """Draw the leading indices with their intervals and, given gradients, the upper bounds."""
+        """Draw the leading indices with their intervals, and the upper bounds."""
         bars = [
             self._series("Total", self._total(marginalIndex)),
             self._series("First order", self._first(marginalIndex)),
         ]
-        has_bounds = self._campaign.runs.has_gradient.any()
-        bounds = self._bounds(marginalIndex).value if has_bounds else None
+        bounds = self._bounds(marginalIndex).value
         title = self._title("Sobol' indices", marginalIndex)
         return index_graph(title, self._campaign.input_names, bars, bounds)
 
@@ -189,20 +191,25 @@ class PoincareSensitivity(DerivativeSensitivity):
         return shapley_effects(function, self._quantiles, blocks, size, self._seed)
 
     def _first(self, key: int | str) -> Estimate:
-        output = self._output(key)
+        output = self._varying_output(key)
         return self._sobol.first_order.of(output)
 
     def _total(self, key: int | str) -> Estimate:
-        output = self._output(key)
+        output = self._varying_output(key)
         return self._sobol.total_order.of(output)
 
     def _second(self, key: int | str) -> Estimate:
-        output = self._output(key)
+        output = self._varying_output(key)
         return self._sobol.second_order.of(output)
 
     def _effects(self, key: int | str) -> Estimate:
-        output = self._output(key)
+        output = self._varying_output(key)
         return self._shapley.of(output)
+
+    def _aggregated(self, shares: Shares) -> Array:
+        """Round-off on a large constant could outweigh the variance of a small output."""
+        outputs = self._varying_outputs()
+        return Shares(shares.parts[:, outputs], shares.variances[:, outputs]).of(None).mean
 
     def _group(self, variable: Any) -> tuple[int, ...]:
         is_list = isinstance(variable, Iterable | ot.Indices | ot.Description)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.folds import assign_folds
 from otpoincare.core.merging import merged
 from otpoincare.core.runs import Runs
@@ -49,6 +49,7 @@ class Validated(NamedTuple):
     model: Model
     validation: Validation
     reduced: "Validated | None"
+    uses_gradients: Mask
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,7 @@ class Search:
             names = listing(list(compress(self.output_names, ~outcome.uses_gradients)))
             notes.append(
                 f"The gradients of {names} were set aside, since the values alone give a better "
-                "metamodel. The DGSM and the main inputs still use them. Unless the model has "
-                "kinks, check them with checkGradients."
+                "metamodel. Unless the model has kinks, check them with checkGradients."
             )
         return self._validated(outcome, notes)
 
@@ -124,7 +124,7 @@ class Search:
         runs = self.runs if self.shares is None else self.runs.weighted(self.shares)
         validation = outcome.validation(runs, self._merged[1], self.context.stop(), notes)
         reduced = self._validated(outcome.reduced, notes) if outcome.reduced else None
-        return Validated(outcome.model, validation, reduced)
+        return Validated(outcome.model, validation, reduced, outcome.uses_gradients)
 
 
 @dataclass(frozen=True)

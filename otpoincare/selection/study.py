@@ -109,11 +109,16 @@ class Study(Record):
     def draw(self, generator: np.random.Generator) -> SmoothMap:
         """The metamodel plus one calibrated random error, of the physical inputs."""
         calibration, coordinates = self.validation.calibration, self.reduction.coordinates
-        error = Scaled(self.uncertainty.draw(generator), calibration.draw_scales(generator))
+        error = self.draw_error(generator)
         offsets = generator.uniform(-1, 1) * calibration.least_radii
         round_off = AffineMap(np.zeros((len(offsets), len(coordinates.factors))), offsets)
         mean = Composition(self.profile, self.reduction.features.map)
         return Composition(Sum((mean, error, round_off)), coordinates)
+
+    def draw_error(self, generator: np.random.Generator) -> SmoothMap:
+        """That error alone, of the standard coordinates."""
+        error = self.uncertainty.draw(generator)
+        return Scaled(error, self.validation.calibration.draw_scales(generator))
 
     def warnings(self) -> list[str]:
         """What a user must know before trusting this metamodel, in plain sentences."""

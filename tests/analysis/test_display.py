@@ -114,15 +114,13 @@ def test_a_constant_output_draws():
     render(fitted(3, 2).drawValidation("flat"))
 
 
-def test_values_alone_give_a_summary_but_no_spectrum():
+def test_values_alone_give_a_summary_and_a_spectrum_that_name_their_source():
     result = fitted(3, 1, has_gradients=False)
-    assert f"Main inputs {AWKWARD[0]}" in " ".join(str(result).split())
-    assert list(marks(result.drawErrorByDimension())) == [
-        "error of the best candidate",
-        "error of this result",
-    ]
-    with pytest.raises(ValueError, match="at least 2 runs with a gradient, got 0"):
-        result.computeSpectrum()
+    text = " ".join(str(result).split())
+    assert f"Main inputs {AWKWARD[0]}" in text
+    assert "values alone. DGSM, bounds and the spectrum come from the metamodel" in text
+    assert "√loss of linear features" in marks(result.drawErrorByDimension())
+    assert result.drawSpectrum(bootstrapSize=2).getTitle() == "Spectrum from the metamodel"
 
 
 @pytest.mark.parametrize(

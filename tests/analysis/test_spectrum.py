@@ -6,6 +6,7 @@ import pytest
 from scipy.linalg import subspace_angles
 
 import otpoincare as otp
+from otpoincare.analysis.gradient_moment import GradientMoment
 from otpoincare.analysis.spectrum import bootstrap_spectrum
 from otpoincare.core.runs import Runs
 
@@ -27,7 +28,7 @@ def test_draws_equal_the_plain_bootstrap(rng, size, dimension, tolerance):
     gradients = rng.normal(size=(size, dimension)) / np.arange(1, dimension + 1)
     weights = rng.uniform(1, 2, size)
     runs = Runs.build(gradients, np.zeros((size, 1)), gradients[:, None], weights)
-    spectrum = bootstrap_spectrum(runs, 3, 7, None)
+    spectrum = bootstrap_spectrum(GradientMoment.of_runs(runs), 3, 7, None)
 
     def solve(rows):
         moment = gradients[rows].T * weights[rows] @ gradients[rows] / weights[rows].sum()

@@ -21,7 +21,7 @@ def gradients_of(model, inputs):
     return np.array([np.array(model.gradient(point)).T for point in inputs])
 
 
-def study(model, law, size=30, *, names=NAMES, given=True, gradients=True, weights=None, m=1):
+def study(model, law, size=30, *, names=NAMES, given=True, gradients=True, m=1):
     inputs = law.getSample(size)
     inputs.setDescription(names)
     slopes = gradients_of(model, inputs) if gradients else None
@@ -30,7 +30,6 @@ def study(model, law, size=30, *, names=NAMES, given=True, gradients=True, weigh
     algo.setFeatureSpace(otp.LinearFeatures())
     algo.setRefinement("None")
     algo.setProfile(otp.ChaosProfile())
-    algo.setWeights(weights)
     algo.run()
     sensitivity = otp.PoincareSensitivity(algo.getResult())
     sensitivity.setSampleSize(2**13)
@@ -92,17 +91,16 @@ def test_the_seed_decides_and_the_order_of_questions_does_not(two_outputs):
     assert answers(1, 1) == answers(1, -1) != answers(2, 1)
 
 
-def test_weighted_measures_match_their_plain_formulas(rng):
+def test_weighted_measures_of_features_alone_match_their_plain_formulas(fit, rng):
     law = ot.JointDistribution([ot.Uniform(1, 3), ot.LogNormal(0, 0.5), ot.Normal(0, 2)])
     model, weights = ot.SymbolicFunction(NAMES, ["a * c + log(b)"]), rng.uniform(0.5, 2, 30)
-    s, x = study(model, law, weights=weights)
+    x = np.array(law.getSample(30))
     slopes = gradients_of(model, x)[:, 0]
-    dgsm = np.average(slopes**2, axis=0, weights=weights)
-    variance = np.cov(np.ravel(model(x)), aweights=weights, ddof=0)
-    assert_allclose(s.getDGSM(), dgsm)
+    settings = {"FeatureSpace": otp.LinearFeatures(), "FeatureDimension": 1, "Weights": weights}
+    result = fit(x, slopes, law, algorithm=otp.PoincareFeatureAlgorithm, **settings)
+    s = otp.PoincareSensitivity(result)
+    assert_allclose(s.getDGSM(), np.average(slopes**2, axis=0, weights=weights))
     # log b is half its normal score.
-    bounds = np.array([4 / math.pi**2 * dgsm[0], 0.25, 4 * dgsm[2]]) / variance
-    assert_allclose(s.getTotalIndexUpperBounds(), bounds)
     standard = slopes * [1, 0, 2] + [0, 0.5, 0]
     eigenvalues, vectors = np.linalg.eigh(standard.T * weights @ standard / weights.sum())
     assert_allclose(s.getActivityScores(), eigenvalues[-1] * vectors[:, -1] ** 2)
@@ -155,13 +153,15 @@ def test_dependent_inputs_get_shapley_effects_instead(given, reason):
     assert_allclose(s.getDGSMInterval().getUpperBound(), [1, 0, 1])
 
 
-def test_values_only_give_sobol_indices_but_no_dgsm():
+def test_values_only_give_every_measure_from_the_metamodel():
     s, _ = study(SUM, ot.Normal(3), gradients=False)
     assert_allclose(s.getTotalOrderIndices(), [0.5, 0, 0.5], atol=5e-3)
-    assert "Bound on the total" not in s.drawSobolIndices().getLegends()
-    for getter in (s.getDGSM, s.getTotalIndexUpperBounds, s.getActivityScores):
-        with pytest.raises(ValueError, match="values only"):
-            getter()
+    assert_allclose(s.getTotalIndexUpperBounds(), [0.5, 0, 0.5], atol=5e-3)
+    assert_allclose([s.getDGSM(), s.getActivityScores()], [[1, 0, 1]] * 2, atol=5e-3)
+    assert list(s.getFixableInputs()) == ["b"]
+    assert "Bound on the total" in s.drawSobolIndices().getLegends()
+    for text in (str(s), s.drawTotalIndexUpperBounds().getTitle()):
+        assert text.endswith("from the metamodel")
 
 
 def test_graphs_rank_the_inputs_and_draw_their_names_as_text(tmp_path):

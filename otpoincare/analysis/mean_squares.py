@@ -1,0 +1,192 @@
+"""Mean squares under the law, from two sources that are weighed by their precisions.
+
+The runs are right but few, and may lie anywhere. The metamodel covers the whole law, but may be
+wrong. Errors are measured on the root of a mean square, which is a norm: an error of the function
+moves it by no more than its own norm.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from otpoincare.analysis.bootstrap import Resampled, resampled_mean
+from otpoincare.core.arrays import Array, Mask
+
+#: The metamodel's error is known from a few draws with heavy tails, so it has Student's law.
+_DEGREES = 7
+#: Chance explains a squared gap of so many variances.
+_CHANCE_GAP = 4.0
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A quantity (n, ...) at the runs, such as the gradient.
+
+    Attributes
+    ----------
+    terms
+    weights
+        They broadcast to the terms. Over the runs they sum to 1, or are all 0 if none knows it.
+    is_sample
+        Whether the runs pass for a random sample of the law.
+    """
+
+    terms: Array
+    weights: Array
+    is_sample: bool
+
+    def mean(self, terms: Array) -> Array:
+        return np.sum(self.weights * terms, axis=0)
+
+    @property
+    def is_known(self) -> Mask:
+        return np.broadcast_to(self.weights.any(axis=0), self.terms.shape[1:])
+
+
+@dataclass(frozen=True)
+class Modelled:
+    """The same quantity, as the metamodel has it.
+
+    Attributes
+    ----------
+    at_runs : (n, ...)
+    terms : (S, b, ...)
+        At S blocks of points of the law.
+    shares : (S, b)
+    errors : (S, t, ...)
+        A posterior draw of its error for each block, at the first points of that block.
+    """
+
+    at_runs: Array
+    terms: Array
+    shares: Array
+    errors: Array
+
+    def mean(self, terms: Array) -> Array:
+        return np.tensordot(self.shares, terms, 2)
+
+    def part(self, index: tuple[Any, ...]) -> Self:
+        """Some entries of the quantity, by an index that starts with an ellipsis."""
+        return type(self)(self.at_runs[index], self.terms[index], self.shares, self.errors[index])
+
+    def scaled(self, at_runs: Array, at_points: Array) -> Self:
+        """A quantity (k,), times factors (n, k) at the runs and (S b, k) at the law's points."""
+        factors = at_points.reshape(self.terms.shape)
+        errors = self.errors * factors[:, : self.errors.shape[1]]
+        return type(self)(self.at_runs * at_runs, self.terms * factors, self.shares, errors)
+
+    @property
+    def error_shares(self) -> Array:
+        """Weights (S, t) of a mean over each draw's points."""
+        shares = self.shares[:, : self.errors.shape[1]]
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def square(self) -> Array:
+        return self.mean(self.terms**2)
+
+    @property
+    def posterior_deviation(self) -> Array:
+        """How far the draws move the root of the mean square."""
+        changes = self.errors * (2 * self.terms[:, : self.errors.shape[1]] + self.errors)
+        return self._deviation(np.einsum("st,st...->s...", self.error_shares, changes))
+
+    @property
+    def integration_deviation(self) -> Array:
+        count = len(self.shares)
+        excesses = np.einsum("sb,sb...->s...", self.shares, self.terms**2 - self.square)
+        return self._deviation(excesses * count / np.sqrt(max(count - 1, 1)))
+
+    def _deviation(self, changes: Array) -> Array:
+        roots = np.sqrt(np.maximum(self.square + changes, 0.0))
+        return np.sqrt(np.mean((roots - np.sqrt(self.square)) ** 2, axis=0))
+
+
+@dataclass(frozen=True)
+class MeanSquare:
+    """The mean square of each entry of a quantity. Features alone have no metamodel."""
+
+    observed: Observed
+    modelled: Modelled | None
+
+    def part(self, index: tuple[Any, ...]) -> Self:
+        """That of some entries of the quantity, by an index that starts with an ellipsis."""
+        runs = self.observed
+        weights = np.broadcast_to(runs.weights, (*runs.terms.shape[:2], *runs.weights.shape[2:]))
+        runs = replace(runs, terms=runs.terms[index], weights=weights[index])
+        return type(self)(runs, self.modelled and self.modelled.part(index))
+
+    @cached_property
+    def trust(self) -> Array:
+        """The runs' share in each estimate, from 0 to 1. The metamodel has the rest."""
+        runs, model = self.observed, self.modelled
+        if model is None:
+            return np.ones(runs.terms.shape[1:])
+        own = self._model_deviation(model) ** 2
+        # A gap that the metamodel's error cannot explain is the design's. A design that is known
+        # not to follow the law answers for all of it.
+        gap = (np.sqrt(self._of_runs) - np.sqrt(model.square)) ** 2
+        total = own + np.maximum(self._sampling_variance, gap - _CHANCE_GAP * own * runs.is_sample)
+        return runs.is_known * np.divide(own, total, out=np.ones_like(own), where=total > 0)
+
+    @property
+    def value(self) -> Array:
+        """NaN where there is neither a run nor a metamodel to tell."""
+        return self._mixed(self._of_runs)
+
+    def resampled(self, seed: int) -> Resampled:
+        """For a quantity of shape (k,): the value, with the errors of both sources."""
+        runs, model = self.observed, self.modelled
+        squares = self._mixed(resampled_mean(runs.terms**2, runs.weights, seed))
+        if model is None:
+            return Resampled(self.value, squares)
+        deviations = np.hypot(
+            self._model_deviation(model) * self.exposure,
+            model.integration_deviation * (1 - self.trust),
+        )
+        noise = np.random.default_rng([seed, squares.shape[1]]).standard_t(_DEGREES, squares.shape)
+        changes = np.maximum(deviations * noise, -np.sqrt(squares))
+        return Resampled(self.value, np.abs(squares + changes * (2 * np.sqrt(squares) + changes)))
+
+    @property
+    def exposure(self) -> Array:
+        """The share of the metamodel's error that an estimate bears.
+
+        No resampling shows what a design leaves out, so there the runs are no surer than it is.
+        """
+        return 1 - self.trust * self.observed.is_sample
+
+    @cached_property
+    def _of_runs(self) -> Array:
+        return self.observed.mean(self.observed.terms**2)
+
+    @property
+    def modelled_share(self) -> Array:
+        """The s for which the value is (1 − s) times the runs' plus s times the metamodel's."""
+        own, total = np.sqrt(self._of_runs), np.sqrt(self._of_runs) + np.sqrt(self._of_model)
+        ratios = np.divide(np.sqrt(self.value) + own, total, np.ones_like(own), where=total > 0)
+        return (1 - self.trust) * ratios
+
+    @cached_property
+    def _of_model(self) -> Array:
+        """What the metamodel misses at the runs, such as a weak input, it misses elsewhere too."""
+        runs, model = self.observed, self.modelled
+        assert model, "Features alone have no metamodel."
+        return model.square + runs.mean((runs.terms - model.at_runs) ** 2)
+
+    def _mixed(self, of_runs: Array) -> Array:
+        if self.modelled is None:
+            return np.where(self.observed.is_known, of_runs, np.nan)
+        return (self.trust * np.sqrt(of_runs) + (1 - self.trust) * np.sqrt(self._of_model)) ** 2
+
+    def _model_deviation(self, model: Modelled) -> Array:
+        misfit = np.sqrt(self._of_runs) - np.sqrt(self.observed.mean(model.at_runs**2))
+        return np.hypot(model.posterior_deviation, misfit)
+
+    @property
+    def _sampling_variance(self) -> Array:
+        runs, square = self.observed, self._of_runs
+        excesses = (runs.terms**2 - square) / np.where(square > 0, square, 1.0)
+        return square / 4 * np.sum((runs.weights * excesses) ** 2, axis=0)
