@@ -18,6 +18,7 @@ from otpoincare.core.limits import FIT_COPIES, check_sample
 from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.campaign import Campaign
+from otpoincare.data.names import derivative_names
 from otpoincare.design.runner import GRADIENT_SOURCES
 from otpoincare.profiles.kernel.kriging import KrigingProfile
 from otpoincare.profiles.openturns_profile import OpenTURNSProfile
@@ -40,8 +41,8 @@ class PoincareAlgorithm(Configurable):
         The values, (n,) or (n, q).
     gradientSample : sequence of float, optional
         The gradients in physical units: (n, d) for one output, else (n, q, d), (n, q*d) or a list
-        of ``model.gradient(x)`` matrices. A row of NaN is a run without a gradient, and None
-        means values only.
+        of ``model.gradient(x)`` matrices. NaN is an unknown derivative, a labelled table may
+        lack columns, and None means values only.
     distribution : ot.Distribution, optional
         The law of the inputs. Without it, independent marginals are taken from the sample.
 
@@ -101,6 +102,7 @@ class PoincareAlgorithm(Configurable):
         self._checks_values = True
         self._gradient_source = "Auto"
         self._checkpoint: Path | None = None
+        self._verifies_checkpoint = True
         self._result: PoincareResult | None = None
 
     def setProfile(self, profile: Profile | None) -> None:
@@ -171,6 +173,17 @@ class PoincareAlgorithm(Configurable):
         """Return the path of the checkpoint, or None."""
         return self._checkpoint
 
+    def setVerifyCheckpoint(self, verify: bool) -> None:
+        """Set whether a stored run is repeated before a checkpoint is resumed, as by default.
+
+        The repeat refuses the runs of another model. False saves that call.
+        """
+        self._verifies_checkpoint = bool(verify)
+
+    def getVerifyCheckpoint(self) -> bool:
+        """Return whether a stored run is repeated before a checkpoint is resumed."""
+        return self._verifies_checkpoint
+
     def getInputSample(self) -> ot.Sample:
         """Return the points of the runs finished so far, after an interruption too."""
         return labelled_sample(self._source.finished()[0], self._source.input_names)
@@ -182,7 +195,7 @@ class PoincareAlgorithm(Configurable):
     def getGradientSample(self) -> ot.Sample:
         """Return the gradients of the runs finished so far, (n, q*d), with NaN where unknown."""
         source = self._source
-        names = [f"d{output}/d{x}" for output in source.output_names for x in source.input_names]
+        names = derivative_names(source.input_names, source.output_names)
         return labelled_sample(source.finished()[2].reshape(-1, len(names)), names)
 
     def run(self) -> None:
@@ -216,6 +229,7 @@ class PoincareAlgorithm(Configurable):
             gradient_source=self._gradient_source,
             executor=self._executor,
             checkpoint=self._checkpoint,
+            verifies=self._verifies_checkpoint,
             stop=monitor.should_stop,
             progress=monitor.phase(start, end),
         )
@@ -223,7 +237,7 @@ class PoincareAlgorithm(Configurable):
     def _fit(self, monitor: Monitor, start: float, end: float) -> PoincareResult:
         with one_blas_thread():
             prepared = self._prepared(self._source.campaign(self._weights, self._drops_failed_runs))
-            context = prepared.context(self._executor, monitor.should_stop)
+            context = prepared.context(self._fit_executor, monitor.should_stop)
             search = prepared.search(self._settings, context)
             model = search.settled_model()
             # An executor may be gone by the time that the validation is wanted, and a result must

@@ -69,7 +69,7 @@ class PoincareFeatureAlgorithm(Configurable):
             runs = frugally_standardised(campaign.runs, prepared.coordinates)
             if not runs.has_gradient.all():
                 runs = runs.take(runs.has_gradient)
-            context = prepared.context(self._executor, monitor.should_stop)
+            context = prepared.context(self._fit_executor, monitor.should_stop)
             settings = prepared.adapted(self._settings)
             features = select_features(runs, settings, context, monitor.phase(0.0, 100.0))
         reduction = prepared.reduction(features)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from otpoincare.core.interrupts import interruptible
+
 #: Seconds before the bar appears, so that short fits stay silent.
 _BAR_DELAY = 2.0
 
@@ -36,7 +38,16 @@ class Monitor:
 def monitored(
     progress: Callable[[float], Any] | None, stop: Callable[[], Any] | None
 ) -> Iterator[Monitor]:
-    """A monitor for one run. Without a progress callback, a watching user gets a bar."""
+    """A monitor for one run, which Ctrl-C can end."""
+    with interruptible(), _monitor(progress, stop) as monitor:
+        yield monitor
+
+
+@contextmanager
+def _monitor(
+    progress: Callable[[float], Any] | None, stop: Callable[[], Any] | None
+) -> Iterator[Monitor]:
+    """Without a progress callback, a watching user gets a bar."""
     if progress or not _is_watched():
         monitor = Monitor(progress or (lambda percent: None), stop)
         yield monitor

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +21,6 @@ from otpoincare.core.counts import checked_count
 from otpoincare.core.limits import STUDY_COPIES, check_sample
 from otpoincare.core.seeding import seeded
 from otpoincare.core.threads import one_blas_thread
-from otpoincare.design.checkpoint import Ledger
 from otpoincare.design.enrichment import (
     CONFIRMATION_SIZE,
     batch_size,
@@ -154,8 +152,8 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         self._is_target_met = False
         self._status = "The run has not ended normally, and the target was not met."
         self._check_plan()
-        self._recall_batches()
         with monitored(self._progress_callback, self._stop_callback) as monitor:
+            self._recall_batches(monitor)
             reason = self._enrich(monitor)
         verdict = "met" if self._is_target_met else "not met"
         result = self.getResult()
@@ -213,7 +211,7 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         with seeded(self._seed + 2 * size), one_blas_thread():
             prepared = self._prepared(campaign)
             shares = law_shares(is_drawn[prepared.campaign.rows])
-            context = prepared.context(self._executor, monitor.should_stop)
+            context = prepared.context(self._fit_executor, monitor.should_stop)
             search = prepared.search(self._settings, context, shares)
             found = search.run(progress, search.settled_model())
         campaign = replace(prepared.campaign, runs=prepared.campaign.runs.weighted(shares))
@@ -262,18 +260,18 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         with seeded(self._seed + 2 * size + 1), one_blas_thread():
             return guide_of(result).next_batch(is_drawn, done, failed, remote)
 
-    def _recall_batches(self) -> None:
+    def _recall_batches(self, monitor: Monitor) -> None:
         """Batches are read back: choosing them again could differ by round-off on another node."""
         if self._checkpoint is None:
             return
-        ledger = Ledger(self._input_dimension, len(self._source.output_names))
-        ledger.plan(self._source.points, Path(self._checkpoint).absolute())
-        if len(ledger.points) > self._budget:
+        self._run_model(monitor, 0.0, 50 * len(self._source.points) / self._budget)
+        points = self._source.planned_points()
+        if len(points) > self._budget:
             raise ValueError(
-                f"budget must be at least {len(ledger.points)}, the runs that the checkpoint "
+                f"budget must be at least {len(points)}, the runs that the checkpoint "
                 f"{self._checkpoint} has planned; got {self._budget}."
             )
-        self._source.points = ledger.points
+        self._source.points = points
 
 
 def _as_stopped(result: PoincareResult) -> PoincareResult:

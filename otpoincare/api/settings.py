@@ -10,7 +10,9 @@ import openturns as ot
 from otpoincare.api.arguments import check_type, checked_position
 from otpoincare.api.sources import ModelRuns, StoredRuns
 from otpoincare.core.counts import checked_count
+from otpoincare.core.shipping import forks
 from otpoincare.data.campaign import snapshot
+from otpoincare.features.networks.spaces import NetworkFeatures
 from otpoincare.features.space import REFINEMENTS, FeatureSpace
 from otpoincare.features.user_features import BasisFeatures, NativeBasis
 from otpoincare.laws.levels import law_category
@@ -121,6 +123,12 @@ class Configurable:
     def getExecutor(self) -> Executor | None:
         """Return the executor, or None."""
         return self._executor
+
+    @property
+    def _fit_executor(self) -> Executor | None:
+        """JAX deadlocks in a forked process, so networks are then trained here, on its threads."""
+        uses_jax = isinstance(self._settings.space, NetworkFeatures)
+        return None if uses_jax and forks(self._executor) else self._executor
 
     def setProgressCallback(self, callback: Callable[[float], Any] | None) -> None:
         """Set a function that receives the percentage done. It replaces the progress bar."""

@@ -72,9 +72,9 @@ class ModelRuns:
         check_sample(
             size, self.distribution.getDimension(), model.getOutputDimension(), STUDY_COPIES
         )
-        self._runner = ModelRunner(model, self.distribution)
         self.points = latin_hypercube(self.distribution, size)
         self.input_names = _input_names(model, self.distribution)
+        self._runner = ModelRunner(model, self.distribution, self.input_names)
         self.output_names = tuple(model.getOutputDescription())
         self.distribution.setDescription(list(self.input_names))
 
@@ -84,6 +84,7 @@ class ModelRuns:
         gradient_source: str,
         executor: Executor | None,
         checkpoint: Path | None,
+        verifies: bool,
         stop: Callable[[], bool],
         progress: Callable[[float], None],
     ) -> None:
@@ -93,6 +94,7 @@ class ModelRuns:
             gradient_source=gradient_source,
             executor=executor,
             checkpoint=checkpoint,
+            verifies=verifies,
             stop=stop,
             progress=lambda percent: progress(percent / 100),
         )
@@ -114,6 +116,10 @@ class ModelRuns:
 
     def finished(self) -> tuple[Array, Array, Array]:
         return self._runner.finished()
+
+    def planned_points(self) -> Array:
+        """`points`, and after them the batches that a checkpoint has planned."""
+        return self._runner.planned_points
 
     def finished_rows(self) -> list[int]:
         """Where the finished runs stand among `points`. A stop may leave gaps."""

@@ -1,147 +1,155 @@
-"""The record of a campaign: its planned points and finished runs, in memory and on disk."""
+"""The file that keeps a campaign, one JSON object a line, and that users may edit by hand."""
 
 import json
 import os
-import threading
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO
 
-import numpy as np
+from otpoincare.data.names import Names
 
-from otpoincare.core.arrays import Array
+Entry = dict[str, Any]
 
 _FORMAT = "otpoincare checkpoint"
-_VERSION = 1
-#: Runs that finish after Ctrl-C are recorded from the executor's threads.
-_WRITING = threading.RLock()
+_VERSION = 2
 
 
-class Outcome(NamedTuple):
-    """The value (q,) of a run, and its Jacobian (q, d) unless that is still to be computed."""
+class Checkpoint:
+    """Entries are appended and synced, so a kill can only tear the last line."""
 
-    value: Array
-    jacobian: Array | None
-
-    @property
-    def is_finished(self) -> bool:
-        return self.jacobian is not None
-
-
-class Ledger:
-    """An ordered list of planned points, which may be extended, and the outcome of each so far.
-
-    Once attached to a checkpoint, it appends each change as a line of JSON and syncs it. This needs
-    no file lock, which cluster file systems often lack, and a kill can only tear the last line.
-    """
-
-    def __init__(self, dimension: int, output_dimension: int) -> None:
-        self.points: Array = np.empty((0, dimension))
-        self.outcomes: dict[int, Outcome] = {}
+    def __init__(self, path: Path, input_names: Names, output_names: Names) -> None:
+        self.path = path
         self._header = {
             "format": _FORMAT,
             "version": _VERSION,
-            "inputs": dimension,
-            "outputs": output_dimension,
+            "inputs": len(input_names),
+            "outputs": len(output_names),
+            "input_names": list(input_names),
+            "output_names": list(output_names),
         }
-        self._path: Path | None = None
+        self._held: BinaryIO | None = None
+        self._written: set[bytes] = set()
+        #: The size of the file as we left it, or None if a write was cut short.
+        self._size: int | None = 0
+        #: The size without a torn last line.
+        self._whole_size = 0
+        #: What must come before the next entry: the header, or a line end that an editor took away.
+        self._opening = b""
 
-    def plan(self, points: Array, checkpoint: Path | None) -> None:
-        """Take in the design so far, and merge what is known with what the checkpoint holds."""
-        _check_same_start(points, self.points, "The earlier runs")
-        planned = max(self.points, points, key=len)
-        with _WRITING:
-            self._path = None
-            self.points = planned if checkpoint is None else self._attach(checkpoint, planned)
+    @contextmanager
+    def held(self) -> Iterator[dict[int, Entry]]:
+        """Keep other scripts out, and give the entries by line number."""
+        with self.path.open("a+b") as file:
+            _lock(file, self.path)
+            file.seek(0)
+            entries = self._parse(file.read())
+            self._held = file
+            try:
+                yield entries
+            finally:
+                self._held = None
 
-    def record(self, row: int, outcome: Outcome) -> None:
-        self.outcomes[row] = outcome
-        self._append([_run_entry(row, outcome)])
-
-    def _attach(self, path: Path, planned: Array) -> Array:
-        entries, length = _read(path, self._header)
-        stored, outcomes = _replay(entries, path, self._header)
-        _check_same_start(planned, stored, f"The runs in the checkpoint {path}")
-        with path.open("ab") as file:
-            file.truncate(length)
-        self._path = path
-        news = [] if length else [self._header]
-        if len(planned) > len(stored):
-            news.append({"start": len(stored), "points": planned[len(stored) :].tolist()})
-        for row, outcome in list(self.outcomes.items()):
-            if row not in outcomes or outcome.is_finished > outcomes[row].is_finished:
-                outcomes[row] = outcome
-                news.append(_run_entry(row, outcome))
-        self._append(news)
-        self.outcomes.update(outcomes)
-        return max(planned, stored, key=len)
-
-    def _append(self, entries: list[dict[str, Any]]) -> None:
-        if self._path is None or not entries:
+    def append(self, entries: list[Entry]) -> None:
+        # An entry comes twice when Ctrl-C leaves its caller unsure that it was written.
+        lines = [line for line in map(_line, entries) if line not in self._written]
+        if not lines:
             return
-        with _WRITING, self._path.open("ab") as file:
-            file.write(b"".join(map(_line, entries)))
+        # Closing any handle of the file would release the lock.
+        with nullcontext(self._held) if self._held else self.path.open("ab") as file:
+            size = self.path.stat().st_size if self.path.exists() else -1
+            # This also stops a second script where the file system has no locks.
+            if self._size not in (size, None):
+                raise RuntimeError(
+                    f"The checkpoint {self.path} was changed by another program while in use. "
+                    "Give each script its own path. The runs are kept in memory: call run() again."
+                )
+            if self._size != self._whole_size:
+                file.truncate(self._whole_size)
+            content = self._opening + b"".join(lines)
+            self._size = None
+            file.write(content)
             file.flush()
+            self._size = self._whole_size = self._whole_size + len(content)
+            self._opening = b""
+            self._written.update(lines)
             os.fsync(file.fileno())
 
+    def damage(self, number: int) -> ValueError:
+        return ValueError(
+            f"Line {number} of the checkpoint {self.path} is damaged. "
+            "If it held a run, delete the line and only that run is done again."
+        )
 
-def _line(entry: dict[str, Any]) -> bytes:
+    def _parse(self, content: bytes) -> dict[int, Entry]:
+        whole = _without_torn_line(content)
+        lines = enumerate(whole.splitlines(), start=1)
+        texts = {number: line.decode("utf-8-sig", "replace").strip() for number, line in lines}
+        entries = {number: _entry(text) for number, text in texts.items() if text}
+        self._size, self._whole_size = len(content), len(whole)
+        self._opening = b"" if whole.endswith(b"\n") or not whole else b"\n"
+        start = _line({"format": _FORMAT})[:-2]
+        torn = content[len(whole) :]
+        if not entries and start.startswith(torn[: len(start)]):
+            self._opening += _line(self._header)
+        else:
+            self._check_header(entries.pop(min(entries, default=0), {}))
+        return entries
+
+    def _check_header(self, found: Entry) -> None:
+        if found.get("format") != _FORMAT:
+            raise ValueError(
+                f"{self.path} exists and is not a checkpoint: its first line should be "
+                f"{json.dumps(self._header)}, in UTF-8. Choose another path."
+            )
+        if found.get("version") not in range(1, _VERSION + 1):
+            raise ValueError(
+                f"The checkpoint {self.path} has version {found.get('version')}, and this "
+                f"otpoincare reads versions 1 to {_VERSION}."
+            )
+        # Version 1 has no names.
+        for key in ("inputs", "outputs", "input_names", "output_names"):
+            if key in found and found[key] != self._header[key]:
+                raise ValueError(
+                    f'The checkpoint {self.path} comes from another model: it has "{key}": '
+                    f"{found[key]}, and this model has {self._header[key]}. Choose another path."
+                )
+
+
+def _line(entry: Entry) -> bytes:
     return json.dumps(entry).encode() + b"\n"
 
 
-def _run_entry(row: int, outcome: Outcome) -> dict[str, Any]:
-    gradient = None if outcome.jacobian is None else outcome.jacobian.tolist()
-    return {"row": row, "value": outcome.value.tolist(), "gradient": gradient}
+def _entry(text: str) -> Entry:
+    """The object on a line, or an empty one."""
+    try:
+        entry = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return entry if isinstance(entry, dict) else {}
 
 
-def _read(path: Path, header: dict[str, Any]) -> tuple[list[bytes], int]:
-    """The whole lines that follow the header, and the length of the file up to their end."""
-    content = path.read_bytes() if path.exists() else b""
-    expected = _line(header)
-    if content.startswith(expected):
-        length = content.rindex(b"\n") + 1
-        return content[len(expected) : length].splitlines(), length
-    if expected.startswith(content):
-        return [], 0
-    if not content.startswith(_line({"format": _FORMAT})[:-2]):
-        raise ValueError(f"{path} exists and is not a checkpoint. Choose another path.")
-    found = content.splitlines()[0].decode(errors="replace")
-    raise ValueError(
-        f"The checkpoint {path} comes from another model shape or format version: "
-        f"expected {json.dumps(header)}, got {found}. Choose another path."
-    )
+def _without_torn_line(content: bytes) -> bytes:
+    """A torn line opens an object and does not close it. An editor may have added a line end."""
+    last = (content.rstrip().splitlines() or [b""])[-1]
+    # A power cut may leave zeros in place of the line.
+    is_torn = last.startswith((b"{", b"\0")) and b"}" not in last
+    return content[: content.rindex(last)] if is_torn else content
 
 
-def _replay(
-    lines: list[bytes], path: Path, header: dict[str, Any]
-) -> tuple[Array, dict[int, Outcome]]:
-    shape = header["outputs"], header["inputs"]
-    points = np.empty((0, shape[1]))
-    outcomes = {}
-    for number, line in enumerate(lines, start=2):
-        try:
-            entry = json.loads(line)
-            if "points" in entry:
-                points = np.concatenate([points[: entry["start"]], entry["points"]])
-                continue
-            row, gradient = range(len(points))[entry["row"]], entry["gradient"]
-            jacobian = None if gradient is None else np.array(gradient, float).reshape(shape)
-            outcomes[row] = Outcome(np.array(entry["value"], float).reshape(shape[0]), jacobian)
-        except (ValueError, TypeError, LookupError) as error:
-            raise ValueError(
-                f"Line {number} of the checkpoint {path} is damaged. "
-                "If it held a run, delete the line and only that run is done again."
-            ) from error
-    return points, outcomes
+def _lock(file: BinaryIO, path: Path) -> None:
+    """Take a lock that ends with the process, and that forked workers do not inherit."""
+    if sys.platform == "win32":
+        return
+    import fcntl
 
-
-def _check_same_start(points: Array, known: Array, owner: str) -> None:
-    size = min(len(points), len(known))
-    # The last bits of a quantile may differ between the machines of a cluster.
-    same = np.isclose(points[:size], known[:size], rtol=8 * np.finfo(float).eps, atol=0)
-    if not same.all():
-        row, column = np.argwhere(~same)[0]
+    try:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
         raise ValueError(
-            f"{owner} belong to another design: row {row}, column {column} was "
-            f"{known[row, column]} and is now {points[row, column]}. To resume, use the same seed "
-            "(ot.RandomGenerator.SetSeed), distribution and size; to start anew, use another path."
-        )
+            f"The checkpoint {path} is in use by another script. "
+            "Wait for that one to end, or choose another path."
+        ) from None
+    except OSError:
+        pass  # Cluster file systems often have no locks.

@@ -1,13 +1,12 @@
 """Running a costly model on a design, so that no finished run is lost or repeated."""
 
-import logging
 import os
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import closing
-from functools import partial
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import openturns as ot
@@ -15,31 +14,23 @@ from numpy.typing import ArrayLike
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.gradients import OwnGradient, own_gradient
-from otpoincare.core.neighbourhood import Neighbourhood
-from otpoincare.core.tasks import run_tasks
-from otpoincare.design.checkpoint import Ledger, Outcome
-from otpoincare.design.differences import Stencil, Steps, measure_steps
+from otpoincare.data.names import Names
+from otpoincare.design.calls import Call, Caller, Stopped
+from otpoincare.design.checkpoint import Checkpoint
+from otpoincare.design.differencing import Differencer
+from otpoincare.design.ledger import Ledger, Outcome, key_of
 from otpoincare.design.neighbourhoods import plan_neighbourhoods
-
-logger = logging.getLogger(__name__)
+from otpoincare.design.repeatability import is_repeatable, typical_row
 
 GRADIENT_SOURCES = ("Auto", "Differences", "None")
 
 
-class _Job(NamedTuple):
-    """What is left to do for one row."""
-
-    row: Any
-    point: Array
-    own: tuple[OwnGradient, Neighbourhood] | None
-    value: Array | None = None
-    stencil: Stencil | None = None
-
-
 class ModelRunner:
-    """Evaluates a model and its gradient once at each point of a design that may grow."""
+    """Runs a model once at each point of a design that may grow."""
 
-    def __init__(self, model: ot.Function, distribution: ot.Distribution) -> None:
+    def __init__(
+        self, model: ot.Function, distribution: ot.Distribution, input_names: Names | None = None
+    ) -> None:
         self._model = ot.Function(model)
         self._distribution = distribution
         self._shape = self._model.getOutputDimension(), self._model.getInputDimension()
@@ -48,10 +39,10 @@ class ModelRunner:
                 f"distribution: expected dimension {self._shape[1]}, as the model has, "
                 f"got {distribution.getDimension()}."
             )
-        self._ledger = Ledger(self._shape[1], self._shape[0])
-        self._uses_gradients = True
-        self._own = own_gradient(self._model)
-        self._steps: Steps | None = None
+        self._input_names = input_names or tuple(self._model.getInputDescription())
+        self._ledger = Ledger(np.empty((0, self._shape[1])))
+        self._gradient_source = "Auto"
+        self._differencer: Differencer | None = None
 
     def run(
         self,
@@ -60,31 +51,36 @@ class ModelRunner:
         gradient_source: str = "Auto",
         executor: Executor | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
+        verifies: bool = True,
         stop: Callable[[], bool] | None = None,
-        progress: Callable[[float], None] | None = None,
+        progress: Callable[[float], None] = lambda percent: None,
     ) -> None:
         """Do the runs that are missing among `points` (n, d), until `stop` returns True.
 
         The points of earlier calls, and those of the checkpoint, must come first in `points`, or
-        start with them. `progress` receives the percentage of finished rows.
+        start with them. If `verifies`, a stored run is repeated before the others are trusted.
         """
         points = self._checked(points)
-        self._ledger.plan(points, None if checkpoint is None else Path(checkpoint).absolute())
-        has_stopped = False
+        self._gradient_source = gradient_source
+        self._ledger.checkpoint = None
+        self._ledger.plan(points)
+        caller, size = Caller(self._model, executor, stop), len(points)
+        self._differencer = self._differencer or Differencer(self._ledger, self._distribution, size)
+        resumed = self._resumed(Path(checkpoint), caller, verifies) if checkpoint else nullcontext()
+        with suppress(Stopped), resumed:
+            # A run's differences cost about one call for each input.
+            rest = 100 * self._shape[1] / (1 + self._shape[1]) * (gradient_source == "Differences")
+            self._run_rows(size, caller, lambda left: progress((100 - rest) * (size - left) / size))
+            if gradient_source == "Differences":
+                self._differencer.complete(size, caller, lambda left: progress(100 - rest * left))
 
-        def should_stop() -> bool:
-            nonlocal has_stopped
-            has_stopped = has_stopped or bool(stop and stop())
-            return has_stopped
-
-        self._uses_gradients = gradient_source != "None"
-        is_own = gradient_source == "Auto" and self._own is not None
-        self._work(len(points), "Own" if is_own else "None", executor, should_stop, progress)
-        if gradient_source == "Differences" and not should_stop():
-            self._work(len(points), gradient_source, executor, should_stop, progress)
+    @property
+    def planned_points(self) -> Array:
+        """The design so far, with the later batches that a checkpoint has given."""
+        return self._ledger.points
 
     def finished_rows(self) -> list[int]:
-        """The rows of the runs finished so far, in the design's order."""
+        """The rows of the runs that have their value, in the design's order."""
         return sorted(self._ledger.outcomes.copy())
 
     def finished(self) -> tuple[Array, Array, Array]:
@@ -93,13 +89,15 @@ class ModelRunner:
         runs = [self._ledger.outcomes[row] for row in rows]
         gradients = np.full((len(rows), *self._shape), np.nan)
         for gradient, run in zip(gradients, runs, strict=True):
-            if self._uses_gradients and run.jacobian is not None:
+            if run.jacobian is not None and self._is_wanted(run):
                 gradient[:] = run.jacobian
-        return (
-            self._ledger.points[rows],
-            np.array([run.value for run in runs]).reshape(-1, self._shape[0]),
-            gradients,
-        )
+        values = np.array([run.value for run in runs]).reshape(-1, self._shape[0])
+        return self._ledger.points[rows], values, gradients
+
+    def _is_wanted(self, run: Outcome) -> bool:
+        """Whether a run's gradient is used. Differences that were paid for beat none at all."""
+        source = self._gradient_source
+        return source == "Auto" or (source == "Differences" and not run.lacks_gradient(source))
 
     def _checked(self, points: ArrayLike) -> Array:
         array = np.array(points, dtype=float, order="C")
@@ -113,87 +111,68 @@ class ModelRunner:
             )
         return array
 
-    def _work(
-        self,
-        size: int,
-        method: str,
-        executor: Executor | None,
-        stop: Callable[[], bool],
-        progress: Callable[[float], None] | None,
-    ) -> None:
-        jobs = self._jobs(size, method)
+    @contextmanager
+    def _resumed(self, path: Path, caller: Caller, verifies: bool) -> Iterator[None]:
+        """Hold the checkpoint. Nothing is taken from it or written to it until it is accepted."""
+        names = self._input_names, tuple(self._model.getOutputDescription())
+        checkpoint = Checkpoint(path.absolute(), *names)
+        with checkpoint.held() as entries:
+            stored = Ledger.read(checkpoint, entries, self._shape)
+            stored.check_design(self._ledger.points, f"The runs in the checkpoint {path}")
+            if verifies:
+                _verify(*stored.values_unknown_to(self._ledger), caller, path)
+            self._ledger.merge(stored)
+            yield
 
-        def keep(position: int, outcome: Outcome) -> None:
-            self._ledger.record(jobs[position].row, outcome)
+    @cached_property
+    def _own_gradient(self) -> OwnGradient | None:
+        return own_gradient(self._model)
 
-        task = partial(_run, self._model)
-        with closing(run_tasks(task, jobs, executor, stop=stop, rescue=keep)) as outcomes:
-            for count, (position, outcome) in enumerate(outcomes, start=size - len(jobs) + 1):
-                keep(position, outcome)
-                if progress is not None:
-                    progress(100 * count / size)
-
-    def _jobs(self, size: int, method: str) -> list[_Job]:
-        points, outcomes = self._ledger.points, self._ledger.outcomes.copy()
-        if method == "None":
-            return [_Job(row, points[row], None) for row in range(size) if row not in outcomes]
-        rows = [row for row in range(size) if row not in outcomes or not outcomes[row].is_finished]
-        if not rows:
-            return []
-        around = plan_neighbourhoods(self._distribution, points[:size])
-        if method == "Own" and self._own:
-            return [_Job(row, points[row], (self._own, around[row])) for row in rows]
-        values = np.array([outcomes[row].value for row in range(size)])
-        self._steps = self._steps or measure_steps(partial(_values, self._model), around, values)
-        stencils = [self._steps.stencil(around[row]) for row in rows]
-        logger.warning(
-            "Finite differences will cost %d more evaluations for %d runs.",
-            sum(map(len, stencils)),
-            len(rows),
+    def _run_rows(self, size: int, caller: Caller, progress: Callable[[int], None]) -> None:
+        """A discrete law may give a point twice, and then one call serves both rows."""
+        ledger = self._ledger
+        gradient = self._own_gradient if self._gradient_source == "Auto" else None
+        done = {
+            row: run
+            for row, run in ledger.outcomes.copy().items()
+            if gradient is None or not run.lacks_gradient("Auto")
+        }
+        known = {key_of(ledger.points[row]): run for row, run in done.items()}
+        twins = defaultdict(list)
+        for row in range(size):
+            if row not in done:
+                twins[key_of(ledger.points[row])].append(row)
+        ledger.record({row: known[key] for key in twins if key in known for row in twins[key]})
+        rows = [twins[key][0] for key in twins if key not in known]
+        calls = [Call(ledger.points[row], f"at row {row}") for row in rows]
+        if gradient is not None and rows:
+            arounds = plan_neighbourhoods(self._distribution, ledger.points[rows])
+            calls = [
+                call._replace(jacobian=partial(gradient.jacobian, around=around))
+                for call, around in zip(calls, arounds, strict=True)
+            ]
+        caller.call(
+            calls,
+            lambda call, run: ledger.record(dict.fromkeys(twins[key_of(call.point)], run)),
+            progress,
         )
-        return [
-            _Job(row, points[row], None, outcomes[row].value, stencil)
-            for row, stencil in zip(rows, stencils, strict=True)
-        ]
 
 
-def _run(model: ot.Function, job: _Job) -> Outcome:
-    """One run. The value comes first, as an adjoint solver may reuse the state that it leaves."""
-    try:
-        value = np.array(model(job.point)) if job.value is None else job.value
-        if not np.isfinite(value).all():
-            return Outcome(value, np.full((len(value), len(job.point)), np.nan))
-    except Exception as error:
-        raise _failure(job, error) from error
-    if job.stencil is not None:
-        return Outcome(value, job.stencil.jacobian(value, _values(model, job.stencil.points)))
-    return Outcome(value, _own_jacobian(model, job, *job.own) if job.own else None)
+def _verify(points: Array, values: Array, caller: Caller, path: Path) -> None:
+    """Refuse stored values (n, q) that the present model does not give."""
+    if not len(values):
+        return
+    row = typical_row(values)
+    repeats = []
 
+    def repeat() -> Array:
+        repeats.append(caller.value(points[row], "in repeating a run of the checkpoint"))
+        return repeats[-1]
 
-def _values(model: ot.Function, points: Array) -> Array:
-    return np.array([_run(model, _Job(None, point, None)).value for point in points])
-
-
-def _failure(job: _Job, error: Exception) -> RuntimeError:
-    _restore_interrupt(error)
-    place = "in a finite difference" if job.row is None else f"at row {job.row}"
-    failure = RuntimeError(
-        f"The model failed {place}, x = {job.point.tolist()}: {type(error).__name__}: {error}"
-    )
-    failure.__cause__ = error
-    return failure
-
-
-def _own_jacobian(model: ot.Function, job: _Job, own: OwnGradient, around: Neighbourhood) -> Array:
-    try:
-        return own.jacobian(model, around)
-    except Exception as error:
-        _restore_interrupt(error)
-        logger.warning("The model's gradient raised an error at row %d: %s", job.row, error)
-        return np.full((model.getOutputDimension(), len(job.point)), np.nan)
-
-
-def _restore_interrupt(error: Exception) -> None:
-    """OpenTURNS 1.27 turns Ctrl-C in a Python model into an error that quotes its traceback."""
-    if "KeyboardInterrupt" in str(error).splitlines() or "InterruptionException" in str(error):
-        raise KeyboardInterrupt from error
+    if not is_repeatable(values, row, repeat):
+        raise ValueError(
+            f"The checkpoint {path} comes from another model: at x = {points[row].tolist()} it "
+            f"holds {values[row].tolist()}, and this model gives {repeats[-1].tolist()}. Choose "
+            "another path. If the stored runs are right all the same, call "
+            "setVerifyCheckpoint(False)."
+        )

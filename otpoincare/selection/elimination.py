@@ -6,7 +6,6 @@ lengths) from its training runs.
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.runs import Runs, weighted_moments
 from otpoincare.core.tasks import run_tasks
 from otpoincare.models.model import Method
-from otpoincare.models.training import Context, Training, never
+from otpoincare.models.training import Context, Training
 from otpoincare.selection.cross_validation import Family, FoldFit, Folds, FoldTask
 from otpoincare.selection.validation import Candidate
 
@@ -113,7 +112,7 @@ class Elimination:
         if len(self._weights()) >= _LEAST_HELD_OUT:
             return True
         # Stopped with a handful of runs: one fold is no validation, and the others are quick.
-        self._context, self.survivors = replace(self._context, stop=never), self.ranked()[:1]
+        self._context, self.survivors = self._context.portable(), self.ranked()[:1]
         return self._run_survivors(range(1, self.folds.count))
 
     def _eliminate(self, places: int) -> None:

@@ -225,7 +225,8 @@ def test_from_model_resumes_from_its_checkpoint(tmp_path):
     with pytest.raises(RuntimeError):
         start(CountedModel(fails_at=9), 0)
     start(resumed := CountedModel(), 0)
-    assert len(resumed.values) == 6
+    # Six runs are missing, and one is repeated as a check.
+    assert len(resumed.values) == 7
     with pytest.raises(ValueError, match="another design"):
         start(CountedModel(), 1)
 

@@ -75,8 +75,9 @@ def test_closing_hands_the_other_results_to_rescue():
         tasks = run_tasks(lambda i: i and pool.hold(i), range(20), pool, rescue=rescued.__setitem__)
         assert next(tasks) == (0, 0)
         tasks.close()
-    assert rescued == {position: position for position in pool.started}
-    assert len(rescued) < 19
+    # The caller may have been interrupted before it could keep the result that it had received.
+    assert rescued == {position: position for position in [0, *pool.started]}
+    assert len(rescued) < 20
 
 
 def test_ctrl_c_loses_no_result(request):

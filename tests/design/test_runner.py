@@ -101,10 +101,14 @@ def test_a_value_outlives_an_error_in_its_differences(tmp_path, is_pooled):
         runner = ModelRunner(ot.PythonFunction(1, 1, solver), ot.Normal())
         with ThreadPoolExecutor(1) as pool:
             executor = pool if is_pooled else None
-            options = {"gradient_source": "Differences", "checkpoint": tmp_path / "runs"}
+            options = {
+                "gradient_source": "Differences",
+                "checkpoint": tmp_path / "runs",
+                "verifies": False,
+            }
             return completed(runner, [[1.0], [2.0]], executor=executor, **options)
 
-    with pytest.raises(RuntimeError, match=r"(?s)finite difference, x = .*by zero"):
+    with pytest.raises(RuntimeError, match=r"(?s)noise was measured.*by zero"):
         run()
     assert is_pooled or len(calls) == 3
     np.testing.assert_allclose(run()[2].ravel(), [2, 4])
@@ -157,7 +161,8 @@ def test_a_failed_run_is_kept_and_not_repeated(tmp_path):
     runs = completed(first.runner(), DESIGN, checkpoint=tmp_path / "runs")
     assert np.isnan(runs[1][6, 0]) and np.isnan(runs[2][6]).all()
     assert_equal(completed(second.runner(), DESIGN, checkpoint=tmp_path / "runs"), runs)
-    assert second.values == []
+    # One stored run is repeated, to check that the model is the same.
+    assert second.values == [4]
 
 
 def test_a_restart_replays_batches_and_goes_on(tmp_path):
@@ -167,7 +172,7 @@ def test_a_restart_replays_batches_and_goes_on(tmp_path):
     runner = second.runner()
     for size, known in (3, 7), (7, 7), (10, 10):
         assert_equal(completed(runner, DESIGN[:size], checkpoint=path), truth(DESIGN[:known]))
-    assert second.values == [7, 8, 9]
+    assert second.values == [3, 7, 8, 9]
 
 
 def test_a_checkpoint_cut_anywhere_resumes(tmp_path):
@@ -177,9 +182,10 @@ def test_a_checkpoint_cut_anywhere_resumes(tmp_path):
     for length in range(0, len(content), 7):
         path.write_bytes(content[:length])
         solver = Solver()
-        assert_equal(completed(solver.runner(), DESIGN[:2], checkpoint=path), truth(DESIGN[:2]))
-        assert len(solver.values) == min(2, 4 - content[:length].count(b"\n"))
-        assert path.read_bytes() == content
+        runs = completed(solver.runner(), DESIGN[:2], checkpoint=path, verifies=False)
+        assert_equal(runs, truth(DESIGN[:2]))
+        assert len(solver.values) == min(2, 4 - content[:length].count(b"}"))
+        assert path.read_bytes().rstrip() == content.rstrip()
 
 
 def test_other_checkpoints_are_refused_and_left_alone(tmp_path):
@@ -188,7 +194,7 @@ def test_other_checkpoints_are_refused_and_left_alone(tmp_path):
     content = path.read_bytes()
     with pytest.raises(ValueError, match=r"another design: row 0, column 1.*seed"):
         Solver().runner().run(DESIGN * [1, 1.001, 1], checkpoint=path)
-    with pytest.raises(ValueError, match="another model shape"):
+    with pytest.raises(ValueError, match='another model: it has "outputs": 2'):
         ModelRunner(ot.SymbolicFunction(["x", "y", "z"], ["x"]), LAW).run(DESIGN, checkpoint=path)
     assert path.read_bytes() == content
     for text, message in [(b"x,y\n", "not a checkpoint"), (content + b"?\n", "Line 13")]:
@@ -226,7 +232,8 @@ def test_a_killed_script_repeats_no_finished_run(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert launch("4").returncode == -signal.SIGKILL
-    assert launch("99").stdout == "5 True\n"
+    # Five runs are missing, and one is repeated as a check.
+    assert launch("99").stdout == "6 True\n"
 
 
 def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
