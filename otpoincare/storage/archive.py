@@ -7,7 +7,7 @@ import uuid
 import zipfile
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,13 @@ from otpoincare.selection.study import Reduction, Study
 from otpoincare.storage import version1
 from otpoincare.storage.codec import decode, encode
 from otpoincare.storage.entries import Entry, Refusal, flatten, link
+from otpoincare.storage.limits import (
+    TOO_DEEP,
+    PastLimit,
+    check_entries,
+    check_manifest,
+    check_members,
+)
 
 R = TypeVar("R", bound=Record)
 
@@ -30,18 +37,34 @@ _READERS: dict[type, str] = {Study: "PoincareResult", Reduction: "PoincareFeatur
 
 def save(record: Record, path: str | os.PathLike[str]) -> None:
     """Write a record. Whatever happens, `path` holds either its old content or all the new."""
-    _write_atomically(Path(path).resolve(), _pack(encode(record)))
+    root = encode(record)
+    # A file's allowance grows with its size, so content that compresses too well is left as it is.
+    for compression in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+        content = _pack(root, compression)
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                _read_manifest(archive, len(content))
+            check_entries(root, len(content))
+        except PastLimit as refusal:
+            reason = refusal
+        else:
+            return _write_atomically(Path(path).resolve(), content)
+    raise ValueError(f"The result is not saved, since it {reason} Keep it with pickle.")
 
 
 def load(path: str | os.PathLike[str], kind: type[R]) -> R:
     """Read a record of this kind. Nothing in the file is run."""
-    content = Path(path).read_bytes()
-    try:
-        record = decode(_unpack(content))
-    except Refusal as refusal:
-        raise ValueError(f"{path} {refusal}") from refusal.__cause__
-    except Exception as error:  # Damage shows as any error of zipfile, zlib, json or NumPy.
-        raise ValueError(f"{path} is truncated or damaged, and cannot be read: {error}") from error
+    with Path(path).open("rb") as file:
+        try:
+            record = decode(_unpack(file))
+        except Refusal as refusal:
+            raise ValueError(f"{path} {refusal}") from refusal.__cause__
+        except RecursionError:
+            raise ValueError(f"{path} {PastLimit(TOO_DEEP)}") from None
+        except Exception as error:  # Damage shows as any error of zipfile, zlib, json or NumPy.
+            raise ValueError(
+                f"{path} is truncated or damaged, and cannot be read: {error}"
+            ) from error
     if not isinstance(record, kind):
         if reader := _READERS.get(type(record)):
             raise ValueError(f"{path} holds a {reader}: read it with {reader}.Load.")
@@ -49,25 +72,26 @@ def load(path: str | os.PathLike[str], kind: type[R]) -> R:
     return record
 
 
-def _pack(root: Entry) -> bytes:
+def _pack(root: Entry, compression: int) -> bytes:
     manifest, arrays = flatten(root)
     text = json.dumps({"format": FORMAT, "version": VERSION, **manifest}, allow_nan=False)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         # A ZipInfo has a fixed date, so equal records give equal files.
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text, compression)
         for name, array in arrays.items():
             member = io.BytesIO()
             np.save(member, array, allow_pickle=False)
-            archive.writestr(zipfile.ZipInfo(name), member.getvalue(), zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name), member.getvalue(), compression)
     return content.getvalue()
 
 
-def _unpack(content: bytes) -> Entry:
-    if not b"PK".startswith(content[:2]):
+def _unpack(file: BinaryIO) -> Entry:
+    if not b"PK".startswith(file.read(2)):
         raise Refusal("is not an otpoincare file.")
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        manifest = json.loads(archive.read(_MANIFEST)) if _MANIFEST in archive.namelist() else None
+    file_size = file.seek(0, os.SEEK_END)
+    with zipfile.ZipFile(file) as archive:
+        manifest = json.loads(_read_manifest(archive, file_size))
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
             raise Refusal("is not an otpoincare file.")
         if manifest["version"] > VERSION:
@@ -78,9 +102,26 @@ def _unpack(content: bytes) -> Entry:
 
         @cache
         def array(name: str) -> np.ndarray:
-            return np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+            return np.lib.format.read_array(io.BytesIO(_read(archive, name)), allow_pickle=False)
 
-        return _VERSIONS[manifest["version"]](manifest, array)
+        root = _VERSIONS[manifest["version"]](manifest, array)
+    check_entries(root, file_size)
+    return root
+
+
+def _read_manifest(archive: zipfile.ZipFile, file_size: int) -> bytes:
+    if _MANIFEST not in archive.namelist():
+        raise Refusal("is not an otpoincare file.")
+    check_members(archive, file_size)
+    text = _read(archive, _MANIFEST)
+    check_manifest(text, file_size)
+    return text
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more than the size that the member declares. ``ZipFile.read`` would inflate it all."""
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)
 
 
 def _write_atomically(path: Path, content: bytes) -> None:

@@ -29,13 +29,16 @@ def split_function(function: ot.Function) -> dict[str, Any]:
     except Exception as error:
         raise ValueError(
             f"A function of the basis cannot be saved: {error} Write it as an "
-            "ot.SymbolicFunction, or pickle the result for your own use."
+            "ot.SymbolicFunction without loops, or pickle the result for your own use."
         ) from error
     return {"xml": text}
 
 
 def join_function(xml: str) -> ot.Function:
-    return read_study(xml, ot.Function)
+    try:
+        return read_study(xml, ot.Function)
+    except ValueError as error:
+        raise Refusal(f"holds a function that cannot be loaded: {error}") from error
 
 
 def _is_result(stored: Any, _: Sizes) -> bool:

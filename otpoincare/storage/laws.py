@@ -1,10 +1,9 @@
 """Distributions as plain data.
 
 In order of preference: the arguments of a constructor, which any version of OpenTURNS can use;
-OpenTURNS' own XML; a table, for a law of one variable that is defined by Python code.
+OpenTURNS' own XML; those of a stand-in, for a law that is defined by Python code.
 """
 
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,14 +14,11 @@ import openturns as ot
 from otpoincare.core.arrays import Array
 from otpoincare.storage.entries import Refusal
 from otpoincare.storage.openturns_xml import read_study, write_study
-
-logger = logging.getLogger(__name__)
-
-_TABLE_TOLERANCE = 1e-5
+from otpoincare.storage.stand_ins import stand_in
 
 
 def describe_law(law: ot.Distribution) -> dict[str, Any]:
-    """The arguments of `build_law` that give back the law, or a close table of a Python law."""
+    """The arguments of `build_law` that give back the law, or a stand-in for a Python law."""
     recipe, arguments = _recipe(law)
     return {"recipe": recipe, "arguments": arguments, "description": tuple(law.getDescription())}
 
@@ -56,7 +52,7 @@ def _recipe(law: ot.Distribution) -> tuple[str, tuple[Any, ...]]:
         xml = write_study(law), *_fingerprint(law)
         build_law("xml", xml, description)
         return "xml", xml
-    return "Histogram", _tabulate(law)
+    return _recipe(ot.Distribution(stand_in(law)))
 
 
 def _stored(part: Any) -> Any:
@@ -67,9 +63,10 @@ def _stored(part: Any) -> Any:
 
 
 def _built(part: Any) -> Any:
+    """Numbers become reals, since a constructor would take an integer for a size."""
     if isinstance(part, tuple):
         return list(map(_built, part))
-    return part.tolist() if isinstance(part, np.ndarray) else part
+    return np.asarray(part, float).tolist() if isinstance(part, int | np.ndarray) else part
 
 
 def _signature(law: ot.Distribution) -> tuple[Any, ...]:
@@ -115,44 +112,15 @@ def _truncated(law: ot.Distribution, bounds: list[list[float]], threshold: float
     return ot.TruncatedDistribution(law, ot.Interval(*bounds[:2], *finite), threshold)
 
 
-def _tabulate(law: ot.Distribution) -> tuple[float, Array, Array]:
-    """A histogram whose bins are evenly spaced in normal score, so the tails are resolved too."""
-    cause = (
-        f"The distribution of {', '.join(law.getDescription())} is defined by Python code, "
-        "or is one that OpenTURNS cannot reload"
-    )
-    advice = "Build it from OpenTURNS' usual distributions, or keep the result with pickle."
-    if law.getDimension() != 1 or not law.isContinuous():
-        raise ValueError(f"{cause}; only a continuous marginal can be saved as a table. {advice}")
-    support = law.getRange()
-    levels = np.asarray(ot.Normal().computeCDF(np.linspace(-6, 6, 4097)[:, None]))[:, 0]
-    ticks = np.asarray(law.computeQuantile(levels.tolist()))[:, 0].copy()
-    if support.getFiniteLowerBound()[0]:
-        ticks[0] = support.getLowerBound()[0]
-    if support.getFiniteUpperBound()[0]:
-        ticks[-1] = support.getUpperBound()[0]
-    ticks = np.unique(ticks)
-    widths = np.diff(ticks)
-    heights = np.maximum(np.diff(_cdf(law, ticks)), 0) / widths
-    table = float(ticks[0]), widths, heights
-    middles = ticks[:-1] + widths / 2
-    error = np.abs(_cdf(ot.Histogram(*table), middles) - _cdf(law, middles)).max()
-    if not error <= _TABLE_TOLERANCE:
-        raise ValueError(f"{cause}; as a table, its CDF would be off by {error:.1e}. {advice}")
-    logger.warning("%s. It is saved as a histogram whose CDF is within %.0e of it.", cause, error)
-    return table
-
-
-def _cdf(law: ot.Distribution, positions: Array) -> Array:
-    return np.array(law.computeCDF(positions[:, None]))[:, 0]
-
-
 #: The arguments of each recipe, read from a law of the class that has its name.
 _COMPOUNDS: dict[str, Callable[[Any], list[Any]]] = {
     "JointDistribution": lambda law: [list(law.getDistributionCollection()), law.getCore()],
     "BlockIndependentCopula": lambda law: [list(law.getCopulaCollection())],
     "BlockIndependentDistribution": lambda law: [list(law.getDistributionCollection())],
     "IndependentCopula": lambda law: [float(law.getDimension())],
+    "MinCopula": lambda law: [float(law.getDimension())],
+    "EmpiricalBernsteinCopula": lambda law: [law.getCopulaSample(), float(law.getBinNumber())],
+    "FiniteDiscreteDistribution": lambda law: [law.getX(), law.getP()],
     "NormalCopula": lambda law: [law.getShapeMatrix()],
     "Normal": lambda law: [law.getMu(), law.getSigma(), law.getR()],
     "StudentCopula": lambda law: [law.getNu(), law.getR()],
@@ -171,7 +139,12 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "JointDistribution": ot.JointDistribution,
     "BlockIndependentCopula": ot.BlockIndependentCopula,
     "BlockIndependentDistribution": ot.BlockIndependentDistribution,
-    "IndependentCopula": lambda dimension: ot.IndependentCopula(int(dimension)),
+    "IndependentCopula": lambda dimension: ot.IndependentCopula(round(dimension)),
+    "MinCopula": lambda dimension: ot.MinCopula(round(dimension)),
+    "EmpiricalBernsteinCopula": lambda ranks, bins: ot.EmpiricalBernsteinCopula(
+        ranks, min(round(bins), len(ranks)), True
+    ),
+    "FiniteDiscreteDistribution": ot.FiniteDiscreteDistribution,
     "NormalCopula": lambda shape: ot.NormalCopula(ot.CorrelationMatrix(shape)),
     "Normal": lambda mean, sigma, shape: ot.Normal(mean, sigma, ot.CorrelationMatrix(shape)),
     "StudentCopula": lambda nu, shape: ot.StudentCopula(nu, ot.CorrelationMatrix(shape)),

@@ -5,6 +5,7 @@ Its constants and its formula for the error are frozen here: never tune them, or
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,7 @@ def _shared_weights(fields: Fields) -> Fields:
 def _variance(study: Fields) -> Fields:
     """Variances did not hold the number of inputs."""
 
+    @cache
     def completed(variance: Entry) -> Entry:
         fields = variance.fields
         if variance.kind == "mean":

@@ -11,7 +11,7 @@ from scipy import stats
 import otpoincare as otp
 from benchmarks.law_catalogue import LAWS, MARGINALS, Ramp, scipy_law
 from otpoincare.analysis.copulas import copula_blocks
-from otpoincare.analysis.derivatives import poincare_factors
+from otpoincare.analysis.derivatives import PoincareFactors
 from otpoincare.analysis.replicates import Quantiles
 from otpoincare.analysis.shapley import shapley_effects
 from otpoincare.core.seeding import seeded
@@ -123,7 +123,7 @@ class Flat(ot.PythonDistribution):
 
 def test_python_laws_of_one_class_have_their_own_constants():
     law = ot.JointDistribution([ot.Distribution(Flat(width)) for width in (1.0, 3.0)])
-    assert_allclose(poincare_factors(law, np.ones((1, 2)))[0] * np.pi**2, [1, 9], rtol=1e-4)
+    assert_allclose(PoincareFactors.of(law).constants * np.pi**2, [1, 9], rtol=1e-4)
 
 
 def effects(law, function):

@@ -134,21 +134,21 @@ def test_python_marginals_are_tabulated(path, caplog):
     assert b"Python" not in zipfile.ZipFile(path).read("manifest.json")
 
 
-class Square(ot.PythonDistribution):
-    def __init__(self):
-        super().__init__(2)
-
+class Censored(ot.PythonDistribution):
     def getRange(self):
-        return ot.Interval(2)
+        return ot.Interval(1)
 
     def computeCDF(self, point):
-        return float(np.prod(np.clip(point, 0, 1)))
+        return (point[0] >= 0) * min((1 + point[0]) / 2, 1.0)
+
+    def isContinuous(self):
+        return False
 
 
 @pytest.mark.parametrize(
     ("build", "error", "message"),
     [
-        (lambda: ot.Distribution(Square()), ValueError, "Python code"),
+        (lambda: ot.Distribution(Censored()), ValueError, "Python code"),
         (lambda: len, TypeError, "Parcel.content"),
         (lambda: np.array([None]), TypeError, "Parcel.content"),
     ],
