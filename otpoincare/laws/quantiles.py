@@ -12,8 +12,13 @@ from otpoincare.laws.kinds import PYTHON, atoms_of, class_name, python_law_lacks
 _BEFORE_ATOM = 1e-13
 #: The laws with atoms whose conditional quantiles OpenTURNS knows. It guesses those of the others.
 _INVERTED_WITH_ATOMS = {
-    *("Multinomial", "MultivariateHypergeometric", "MultivariatePolya"),
-    "MixedHistogramFiniteDiscreteDistribution",
+    *(
+        "MixedHistogramFiniteDiscreteDistribution",
+        "MultivariateHypergeometric",
+        "MultivariatePolya",
+    ),
+    # OpenTURNS 1.27 conditions this one on the wrong probability.
+    *(() if ot.__version__.startswith("1.27") else ("Multinomial",)),
 }
 #: How far the conditional CDF of a conditional quantile may be from its level.
 _LEVEL_TOLERANCE = 0.01

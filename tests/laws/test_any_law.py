@@ -54,12 +54,17 @@ def test_singular_parts_keep_their_share():
     assert_equal(np.sort(np.floor(20 * blocks[:, 2])), np.arange(20))
 
 
+def test_counts_that_depend_on_each_other():
+    points = latin_hypercube(ot.Multinomial(8, [0.4, 0.2]), 200)
+    assert_allclose(points.mean(axis=0), [3.2, 1.6], atol=0.1)
+
+
 def test_the_atoms_of_a_mixture_are_met_exactly():
     assert (latin_hypercube(MARGINALS["atom and density"](), 20) == 0).sum() == 6
     assert set(latin_hypercube(MARGINALS["atoms"](), 20).ravel()) <= {0.5, *range(20)}
 
 
-@pytest.mark.parametrize("name", ["ClaytonCopula", "Multinomial", "two clouds", "blocks"])
+@pytest.mark.parametrize("name", ["ClaytonCopula", "mixed histogram", "two clouds", "blocks"])
 def test_a_seed_keeps_the_design_that_checkpoints_hold(name):
     law = ot.Distribution(LAWS[name]())
     with seeded(3):
