@@ -37,6 +37,8 @@ def error_bounds(evidence: Evidence) -> Array:
             raise _refusal(
                 f"{name} is not linear, and no Poincaré constant is known on curved level sets"
             )
+    if evidence.study is None and not evidence.gradients.observed.is_known.all():
+        raise _refusal("some derivative is known on no run, and there is no metamodel to give it")
     centre = np.zeros((1, reduction.coordinates.dimension))
     axes = orthonormal_axes(reduction.features.map.jacobians(centre))
     constant, moment = _level_set_constant(reduction, axes[0]), GradientMoment.of(evidence)

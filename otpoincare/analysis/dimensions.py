@@ -1,9 +1,11 @@
 """Error against the number of features."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from otpoincare.analysis.evidence import Evidence
-from otpoincare.analysis.gradient_moment import GradientMoment
+from otpoincare.analysis.gradient_moment import GradientMoment, TooFewGradients
 from otpoincare.analysis.spectrum import LEADING_COUNT
 from otpoincare.core.arrays import Array
 from otpoincare.core.folds import assign_folds
@@ -20,7 +22,7 @@ def errors_by_dimension(evidence: Evidence) -> Array:
     tried = {candidate.dimension for candidate in candidates}
     dimensions = np.array(sorted({*leading, *tried, reduction.dimension}))
     losses = np.full(dimensions[-1], np.nan)
-    if runs.has_whole_gradient.sum() > 1:
+    with suppress(TooFewGradients):
         moment = GradientMoment.of(evidence)
         sizes = moment.scales**2
         losses = (
@@ -40,12 +42,13 @@ def held_out_linear_losses(moment: GradientMoment, count: int) -> Array:
     is zero from m = n on, whatever the model. The metamodel has seen every run, so its gradients
     over the law only measure the subspaces.
     """
-    runs, weights = moment.runs, moment.runs.weights
-    scaled, folds = runs.gradients * moment.scales[:, None], assign_folds(runs.points, _FOLD_COUNT)
+    runs, weights, guides = moment.runs, moment.runs.weights, moment.guides
+    scaled = np.concatenate([runs.gradients, guides.gradients]) * moment.scales[:, None]
+    folds = assign_folds(runs.points, _FOLD_COUNT)
     losses = np.zeros((count, runs.output_dimension))
     for fold in range(folds.max() + 1):
         held = folds == fold
-        _, directions = active_subspace(scaled[~held], weights[~held])
+        _, directions = active_subspace(scaled, np.concatenate([weights * ~held, guides.weights]))
         energies = np.tensordot(weights[held], _squares(moment.observed[held], directions), 1)
         energies += weights[held].sum() * _squares(moment.integrated, directions).sum(axis=0)
         tails = np.cumsum(energies.T[::-1], axis=0)[::-1][1 : count + 1]

@@ -20,6 +20,8 @@ _MOST_NUMBERS, _LEAST_SIZE = 2**21, 16 * BLOCKS
 #: Posterior draws are slower than the metamodel, and are evaluated at one point in so many.
 _DRAW_PERIOD = 8
 _LEAST_DRAWN = 16
+#: So many points of the law are enough to weigh the runs, where no metamodel is integrated.
+WEIGHING_SIZE = 2**12
 
 
 @dataclass(frozen=True)

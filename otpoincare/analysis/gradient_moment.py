@@ -11,11 +11,15 @@ from typing import Self
 import numpy as np
 
 from otpoincare.analysis.evidence import Evidence
-from otpoincare.analysis.mean_squares import Modelled
+from otpoincare.analysis.mean_squares import MeanSquare, Modelled
 from otpoincare.core.arrays import Array, Mask
 from otpoincare.core.runs import Runs
 from otpoincare.poincare.loss import squared_lengths
 from otpoincare.poincare.subspace import active_subspace
+
+
+class TooFewGradients(ValueError):
+    """Features alone, with too few gradients for a mean of their products."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class GradientMoment:
         Their gradients, less the part for which the metamodel answers.
     integrated : (k, q, D)
         That part, over the law.
+    guides
+        The runs without a gradient, with the metamodel's. Their weights sum to its share.
     modelled
         The metamodel's gradients, if there is one.
     shares, exposures : (q,)
@@ -41,6 +47,7 @@ class GradientMoment:
     runs: Runs
     observed: Array
     integrated: Array
+    guides: Runs
     modelled: Modelled | None = None
     shares: Array | float = 0.0
     exposures: Array | float = 0.0
@@ -48,37 +55,45 @@ class GradientMoment:
 
     @classmethod
     def of_runs(cls, runs: Runs) -> Self:
-        """From the runs whose gradients are whole, of which there must be two."""
-        count = int(runs.has_whole_gradient.sum())
-        if count < 2:
-            raise ValueError(
-                "Without a metamodel, this diagnostic needs at least 2 runs with a whole gradient, "
-                f"got {count}."
+        """Without a metamodel. A derivative that no run has is left out."""
+        is_whole = runs.has_gradient & (runs.is_known == runs.is_known.any(axis=0)).all(axis=(1, 2))
+        if (count := int(is_whole.sum())) < 2:
+            raise TooFewGradients(
+                "Without a metamodel, this diagnostic needs at least 2 runs that have all the "
+                f"derivatives that were given, got {count}."
             )
-        runs = runs.take(runs.has_whole_gradient) if count < len(runs) else runs
-        return cls(runs.weighted(runs.gradient_weights), runs.gradients, runs.gradients[:0])
+        runs = runs.take(is_whole) if count < len(runs) else runs
+        none = runs.take(slice(0))
+        return cls(runs.weighted(runs.gradient_weights), runs.gradients, none.gradients, none)
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
         runs, squares = evidence.weighted_runs, evidence.gradients
         if (model := squares.modelled) is None:
             return cls.of_runs(runs)
-        energies = squares.value + np.finfo(float).tiny
-        shares = np.average(squares.modelled_share, axis=1, weights=energies)
-        # At the runs the metamodel's part is taken out, which leaves what it misses.
-        observed = (
-            runs.gradients - (1 - np.sqrt(np.maximum(1 - shares, 0)))[:, None] * model.at_runs
+        given = evidence.reduction.standard_runs
+        seen = (
+            np.tensordot(runs.weights, given.is_known, 1).clip(max=1.0) * squares.observed.is_known
         )
-        # Where no run shows what it misses, the posterior stands in.
-        unseen = np.tensordot(runs.weights, ~evidence.reduction.standard_runs.is_known, 1)
-        integrated = [
-            _weighted_rows(model.terms, model.shares) * np.sqrt(shares)[:, None],
-            _weighted_rows(model.errors, model.error_shares / len(model.errors)) * np.sqrt(unseen),
-        ]
-        exposures = np.average(squares.exposure, axis=1, weights=energies)
-        is_used, counts = runs.weights > 0, ~evidence.is_flat | evidence.is_flat.all()
-        rows = runs.take(is_used), observed[is_used], np.concatenate(integrated)
-        return cls(*rows, model, shares, exposures, counts)
+        whole = replace(squares.observed, terms=runs.gradients, weights=runs.weights[:, None, None])
+        shares = MeanSquare(whole, model).pooled_share(seen)[:, None]
+        # At the runs the metamodel's part is taken out, which leaves what it misses. Where no run
+        # shows that, the posterior stands in.
+        observed = runs.gradients - (1 - np.sqrt(np.maximum(1 - shares, 0))) * model.at_runs
+        errors = _weighted_rows(model.errors, model.error_shares / len(model.errors))
+        terms = _weighted_rows(model.terms, model.shares)
+        integrated = np.concatenate([terms * np.sqrt(shares), errors * np.sqrt(1 - seen)])
+        is_used, guides = runs.weights > 0, runs.take(~given.has_gradient & (runs.weights == 0))
+        return cls(
+            runs.take(is_used),
+            observed[is_used],
+            integrated,
+            guides.weighted(np.full(len(guides), shares.mean() / max(len(guides), 1))),
+            model,
+            shares[:, 0],
+            np.maximum(shares[:, 0], 1 - seen.mean(axis=1) * whole.is_sample),
+            ~evidence.is_flat | evidence.is_flat.all(),
+        )
 
     @cached_property
     def energies(self) -> Array:

@@ -11,6 +11,7 @@ from otpoincare.core.arrays import Array, count_levels
 from otpoincare.core.runs import Runs
 from otpoincare.core.seeding import seeded
 from otpoincare.laws.draws import draw
+from otpoincare.laws.levels import has_few_levels
 from otpoincare.poincare.subspace import active_subspace
 from otpoincare.selection.study import Reduction
 
@@ -22,6 +23,7 @@ SEED = 69_621
 _SOBOL_INPUTS = 100
 #: The chance of taking a random sample of the law for another design.
 _FALSE_ALARMS = 1e-3
+_TESTED_PROBES = 2_048
 #: Distances between runs are measured along so many active directions.
 _DIRECTIONS = 10
 
@@ -55,12 +57,10 @@ def law_weights(runs: Runs, probes: Array) -> tuple[Array, bool]:
     the law get the share of it that is nearest to each.
     """
     weights = runs.weights / runs.weights.sum()
-    if _is_unbalanced(runs.points, weights, probes):
+    if _is_unbalanced(runs.points, weights, probes[:_TESTED_PROBES]):
         return _cell_shares(runs, probes), False
-    levels = count_levels(runs.points)
-    is_grid = (2 * levels <= np.minimum(levels.prod(dtype=float), len(runs))) & (
-        2 * levels <= count_levels(probes)
-    )
+    is_few, levels = has_few_levels(runs.points)
+    is_grid = is_few & (2 * levels <= count_levels(probes[:_TESTED_PROBES]))
     return weights, not is_grid.any()
 
 

@@ -121,15 +121,22 @@ class MeanSquare:
     @cached_property
     def trust(self) -> Array:
         """The runs' share in each estimate, from 0 to 1. The metamodel has the rest."""
-        runs, model = self.observed, self.modelled
-        if model is None:
-            return np.ones(runs.terms.shape[1:])
-        own = self._model_deviation(model) ** 2
-        # A gap that the metamodel's error cannot explain is the design's. A design that is known
-        # not to follow the law answers for all of it.
-        gap = (np.sqrt(self._of_runs) - np.sqrt(model.square)) ** 2
-        total = own + np.maximum(self._sampling_variance, gap - _CHANCE_GAP * own * runs.is_sample)
-        return runs.is_known * np.divide(own, total, out=np.ones_like(own), where=total > 0)
+        if self.modelled is None:
+            return np.ones(self.observed.terms.shape[1:])
+        return self.observed.is_known * _trust(*self._variances(self.modelled))
+
+    def pooled_share(self, seen: Array) -> Array:
+        """The metamodel's share in the sums along the last axis, if that is to be one share.
+
+        The runs have seen a part `seen` of each entry, and have the rest from the metamodel.
+        """
+        assert self.modelled, "Features alone have no metamodel."
+        of_runs, of_model = self._variances(self.modelled)
+        trust = _trust(of_runs.sum(axis=-1), (seen * of_model).sum(axis=-1)) * seen.any(axis=-1)
+        own, other = np.sqrt(self._of_runs.sum(axis=-1)), np.sqrt(self._of_model.sum(axis=-1))
+        # From a share of the roots to the share of the squares that gives the same mean.
+        ratios = np.divide(other - own, other + own, np.zeros_like(own), where=other + own > 0)
+        return (1 - trust) * (1 - trust * ratios)
 
     @property
     def value(self) -> Array:
@@ -162,13 +169,6 @@ class MeanSquare:
     def _of_runs(self) -> Array:
         return self.observed.mean(self.observed.terms**2)
 
-    @property
-    def modelled_share(self) -> Array:
-        """The s for which the value is (1 − s) times the runs' plus s times the metamodel's."""
-        own, total = np.sqrt(self._of_runs), np.sqrt(self._of_runs) + np.sqrt(self._of_model)
-        ratios = np.divide(np.sqrt(self.value) + own, total, np.ones_like(own), where=total > 0)
-        return (1 - self.trust) * ratios
-
     @cached_property
     def _of_model(self) -> Array:
         """What the metamodel misses at the runs, such as a weak input, it misses elsewhere too."""
@@ -185,8 +185,20 @@ class MeanSquare:
         misfit = np.sqrt(self._of_runs) - np.sqrt(self.observed.mean(model.at_runs**2))
         return np.hypot(model.posterior_deviation, misfit)
 
-    @property
-    def _sampling_variance(self) -> Array:
-        runs, square = self.observed, self._of_runs
+    def _variances(self, model: Modelled) -> tuple[Array, Array]:
+        """Those of the roots that the runs and the metamodel give."""
+        runs, square, of_model = self.observed, self._of_runs, self._model_deviation(model) ** 2
         excesses = (runs.terms**2 - square) / np.where(square > 0, square, 1.0)
-        return square / 4 * np.sum((runs.weights * excesses) ** 2, axis=0)
+        scatter = square / 4 * np.sum((runs.weights * excesses) ** 2, axis=0)
+        # One run shows no scatter, which does not make it exact.
+        freedom = 1 - np.sum(runs.weights**2, axis=0)
+        sampling = np.divide(scatter, freedom, np.full_like(square, np.inf), where=freedom > 1e-9)
+        # A gap that the metamodel's error cannot explain is the design's. A design that is known
+        # not to follow the law answers for all of it.
+        gap = (np.sqrt(square) - np.sqrt(model.square)) ** 2
+        return np.maximum(sampling, gap - _CHANCE_GAP * of_model * runs.is_sample), of_model
+
+
+def _trust(of_runs: Array, of_model: Array) -> Array:
+    total = of_runs + of_model
+    return np.divide(of_model, total, out=np.ones_like(total), where=total > 0)

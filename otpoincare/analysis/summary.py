@@ -20,6 +20,7 @@ _MAX_WARNINGS = 8
 _TEXT_WIDTH = 96
 #: Points of the law that are enough to rank the inputs.
 _RANKING_SIZE = 2**11
+_VALUES_ALONE = "The fit used values alone. DGSM, bounds and the spectrum come from the metamodel."
 
 Row = tuple[str, str]
 
@@ -64,6 +65,9 @@ def reduction_summary(reduction: Reduction) -> Summary:
         _features(reduction),
         ("Poincaré loss", f"{reduction.loss:.2g} of the squared gradient, on the runs"),
         _main_inputs(Evidence(reduction, None, _RANKING_SIZE)),
+        *_derivatives(
+            reduction, "DGSM, the spectrum and the main inputs leave out what is unknown"
+        ),
         *_warnings(reduction.warnings()),
     ]
     return Summary(_title("Features", reduction), rows)
@@ -85,7 +89,9 @@ def study_summary(study: Study) -> Summary:
         *_small_model(study),
         _main_inputs(evidence),
         *_flat_outputs(evidence),
-        *_derivatives(reduction),
+        *_derivatives(
+            reduction, "DGSM, bounds and the spectrum take what is unknown from the metamodel"
+        ),
         *_warnings(study.warnings()),
     ]
     return Summary(_title("Metamodel", reduction), rows)
@@ -122,16 +128,16 @@ def _title(kind: str, reduction: Reduction) -> str:
     )
 
 
-def _derivatives(reduction: Reduction) -> list[Row]:
-    """Where the measures of derivatives come from, unless every run has its whole gradient."""
-    campaign, measures = reduction.campaign, "DGSM, bounds and the spectrum come from the metamodel"
+def _derivatives(reduction: Reduction, remedy: str) -> list[Row]:
+    """Which derivatives the fit lacked, if any, and what the measures do about it."""
+    campaign = reduction.campaign
     if campaign.runs.is_known.all():
         return []
     is_known = np.broadcast_to(
         campaign.runs.is_known.any(axis=0), campaign.runs.gradients.shape[1:]
     )
     if not is_known.any():
-        return [("Derivatives", f"The fit used values alone. {measures}.")]
+        return [("Derivatives", _VALUES_ALONE)]
     has_outputs = np.asarray(is_known.any(axis=1))
     missing = [
         f"{word} {_named(names, is_missing)}"
@@ -142,7 +148,7 @@ def _derivatives(reduction: Reduction) -> list[Row]:
         if is_missing.any()
     ]
     gaps = f", with no derivative {' or '.join(missing)}" if missing else ""
-    return [("Derivatives", f"The fit used partial gradients{gaps}. {measures} for the rest.")]
+    return [("Derivatives", f"The fit used partial gradients{gaps}. {remedy}.")]
 
 
 def _flat_outputs(evidence: Evidence) -> list[Row]:

@@ -9,7 +9,7 @@ import openturns as ot
 from otpoincare.analysis.certificate import error_bounds
 from otpoincare.analysis.coverage import extrapolation
 from otpoincare.analysis.dimensions import errors_by_dimension
-from otpoincare.analysis.evidence import Evidence
+from otpoincare.analysis.evidence import WEIGHING_SIZE, Evidence
 from otpoincare.analysis.feature_graphs import dimension_graph, level_set_graph, spectrum_graph
 from otpoincare.analysis.feature_law import feature_distribution
 from otpoincare.analysis.formula import feature_formula, formula_variables
@@ -186,7 +186,7 @@ class FeatureDiagnostics:
         return level_set_graph(self._reduction, feature, [i for i in inputs if i is not None])
 
     def _evidence(self) -> Evidence:
-        return Evidence(self._reduction, None)
+        return Evidence(self._reduction, None, WEIGHING_SIZE)
 
     def _feature(self, index: Any) -> int:
         return checked_position(index, self._reduction.feature_names, "featureIndex")

@@ -69,6 +69,28 @@ def test_every_measure_matches_its_closed_form(fit, rng, design, is_known):
     assert ("with no derivative in X1" in " ".join(str(result).split())) == (is_known == [1, 0, 1])
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_few_gradients_do_not_outweigh_an_exact_metamodel(fit, rng, count):
+    """For a + b², the derivative in a is the same on all runs, and so has no sampling error."""
+    x = rng.uniform(-1, 1, (20, 3))
+    gradients = np.where(np.arange(20)[:, None] < count, x * [0, 2, 0] + [1, 0, 0], np.nan)
+    result = fit(x, x[:, 0] + x[:, 1] ** 2, gradients, CUBE, **plain(3))
+    spectrum = np.array(result.computeSpectrum(bootstrapSize=2))[:, 1]
+    assert_allclose(spectrum, [4 / 3, 1, 0], atol=0.01)
+    assert result.computeErrorByDimension()[1, 1] < 1e-6
+
+
+def test_features_alone_leave_out_a_derivative_that_no_run_has(fit, rng):
+    settings = {"FeatureSpace": otp.LinearFeatures(), "FeatureDimension": 1}
+    x, gradients = rng.uniform(-1, 1, (20, 3)), [[3.0, 4.0, np.nan]] * 20
+    result = fit(x, gradients, CUBE, algorithm=otp.PoincareFeatureAlgorithm, **settings)
+    assert_allclose(otp.PoincareSensitivity(result).getDGSM(), [9, 16, np.nan])
+    assert result.computeSpectrum(bootstrapSize=2)[0, 1] == pytest.approx(25)
+    assert "no derivative in X2" in str(result)
+    with pytest.raises(ValueError, match="known on no run"):
+        result.computeErrorBound()
+
+
 def test_the_certificate_is_a_mean_over_the_law_and_holds_on_values_alone(fit, rng):
     """For u = 100 a + b², the error given a is √2, and √(C J) is 2."""
     x = rng.normal(size=(300, 2))
