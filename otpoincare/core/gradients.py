@@ -27,6 +27,8 @@ _FORMULAS = re.compile(
     r"formulas=\[(.*?)\]",
     re.DOTALL,
 )
+#: The functions with a jump or a kink that OpenTURNS differentiates all the same.
+_BREAKS = re.compile(r"\b(abs|sign|sgn|rint|round|floor|ceil|trunc|frac)\s*\(")
 #: The evaluations that cost nothing beyond their parts.
 _CHEAP = {
     *("Symbolic", "Identity", "Linear", "Quadratic", "Composed", "Aggregated", "Parametric"),
@@ -56,7 +58,7 @@ def own_gradient(model: ot.Function) -> OwnGradient | None:
         # Unlike a deep copy, a pickled one shares neither the count of calls nor the cache.
         # But OpenTURNS cannot evaluate a formula with assignments once it has been pickled.
         copy = None if ":=" in text else pickle.loads(pickle.dumps(model))
-        return _Checked(copy, _can_differentiate(text))
+        return _Checked(copy, _can_differentiate(text) and not _BREAKS.search(text))
     if "class=Symbolic" in text and (parts := _composed_parts(model)):
         outer, inner = map(own_gradient, parts)
         return _Chain(outer, inner) if outer and inner else None
@@ -102,13 +104,15 @@ class _Checked:
     """A formula's extrapolated derivatives, or its symbolic ones where the two agree."""
 
     copy: ot.Function | None
-    is_symbolic: bool
+    is_smooth: bool
 
     def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
         formula = model if self.copy is None else self.copy
-        jacobian, errors = extrapolated_jacobian(partial(_values, formula), around)
-        if not self.is_symbolic:
-            return jacobian
+        values = partial(_values, formula)
+        if not self.is_smooth:
+            return extrapolated_jacobian(values, around)[0]
+        # A smooth formula costs nothing and makes sense between the levels of a discrete input.
+        jacobian, errors = extrapolated_jacobian(values, around.between_levels())
         symbolic = _symbolic_jacobian(model, around.point)
         return np.where(np.abs(symbolic - jacobian) <= _MARGIN * errors, symbolic, jacobian)
 

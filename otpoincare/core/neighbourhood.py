@@ -1,11 +1,11 @@
 """The room around a point in which a function may be called, and derivatives taken inside it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from otpoincare.core.arrays import Array, Indices, Mask
+from otpoincare.core.arrays import Array, Indices, Mask, chunks
 
 #: How far an input may move, in its scale.
 REACH = 0.5
@@ -51,6 +51,11 @@ class Neighbourhood:
         """The longest move (d,) of each input, with its sign."""
         return np.where(self.above >= self.below, self.above, -self.below)
 
+    def between_levels(self) -> "Neighbourhood":
+        """The same with room for the discrete inputs, as if they were continuous."""
+        rooms = np.where(self.can_move, 0.0, REACH * self.spreads)
+        return replace(self, below=self.below + rooms, above=self.above + rooms)
+
     def moved(self, inputs: Indices, offsets: Array) -> Array:
         """Copies (m, d) of the point, each with one of `inputs` (m,) moved by its offset (m,)."""
         points = np.tile(self.point, (len(inputs), 1))
@@ -73,21 +78,32 @@ def extrapolated_jacobian(
     (value,) = function(around.point[None])
     jacobian = around.blank_jacobian(len(value))
     errors = jacobian.copy()
-    (inputs,) = np.nonzero(around.can_move)
-    if len(inputs) == 0:
+    (moving,) = np.nonzero(around.can_move)
+    if len(moving) == 0:
         return jacobian, errors
+    for block in chunks(len(moving), 2 * len(_LADDER) * len(around.point)):
+        inputs = moving[block]
+        estimates, bounds = _estimates(function, around, value, inputs)
+        best = np.where(np.isnan(bounds), np.inf, bounds).argmin(axis=0)[None]
+        errors[:, inputs] = np.take_along_axis(bounds, best, axis=0)[0].T
+        jacobian[:, inputs] = np.take_along_axis(estimates, best, axis=0)[0].T
+    return np.where(np.isfinite(errors), jacobian, np.nan), errors
+
+
+def _estimates(
+    function: Callable[[Array], Array], around: Neighbourhood, value: Array, inputs: Indices
+) -> tuple[Array, Array]:
+    """Many estimates (m, k, q) of the derivatives in k inputs, and their errors."""
     moves = np.multiply.outer(_LADDER, [-around.below[inputs], around.above[inputs]])
     points = around.moved(np.broadcast_to(inputs, moves.shape).ravel(), moves.ravel())
-    offsets = (points - around.point).sum(axis=1).reshape(*moves.shape, 1)
+    # The moves that floating-point numbers really make.
+    offsets = (around.point[inputs] + moves - around.point[inputs])[..., None]
     values = function(points).reshape(*moves.shape, -1)
     with np.errstate(all="ignore"):  # An empty chord, or one that leaves the domain, gives NaN.
         roundings = np.finfo(float).eps * (np.abs(values) + np.abs(value)) / np.abs(offsets)
-        estimates, bounds = _tableau(offsets, (values - value) / offsets, roundings)
-    estimates, bounds = (part.reshape(-1, len(inputs), len(value)) for part in (estimates, bounds))
-    best = np.where(np.isnan(bounds), np.inf, bounds).argmin(axis=0)[None]
-    errors[:, inputs] = np.take_along_axis(bounds, best, axis=0)[0].T
-    jacobian[:, inputs] = np.take_along_axis(estimates, best, axis=0)[0].T
-    return np.where(np.isfinite(errors), jacobian, np.nan), errors
+        estimates, errors = _tableau(offsets, (values - value) / offsets, roundings)
+    shape = -1, len(inputs), len(value)
+    return estimates.reshape(shape), errors.reshape(shape)
 
 
 def _tableau(offsets: Array, slopes: Array, roundings: Array) -> tuple[Array, Array]:

@@ -33,6 +33,8 @@ _SIGNIFICANT = 4.0
 #: A lost difference still shows that a derivative is small, if its deviation is this share of
 #: the gradient or less.
 _NEGLIGIBLE = 0.01
+#: Two chords straddle a kink or a jump when their slopes differ by this share of the gradient.
+_BROKEN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +69,23 @@ class Stencil:
     def jacobian(self, value: Array, values: Array) -> Array:
         """The derivatives (q, d) from the run's value (q,) and those at `points`, or NaN."""
         changes = np.reshape(values, (len(self), len(value))) - value
-        terms = np.where(np.isfinite(changes), changes, np.nan) * self.weights[:, None]
-        slopes = np.array([self._by_input(column) for column in terms.T])
+        changes = np.where(np.isfinite(changes), changes, np.nan).T
+        slopes = np.array([self._by_input(row) for row in changes * self.weights])
         gains = np.sqrt(self._by_input(self.weights**2) + self._by_input(self.weights) ** 2)
         errors = np.outer(self.noise, gains)
         lengths = np.maximum(self.around.spreads, self.around.scales)
         is_known = (np.abs(slopes) > _SIGNIFICANT * errors) | (
             errors * lengths <= _NEGLIGIBLE * self.sizes[:, None]
         )
-        return np.where(is_known & (gains > 0), slopes, self.around.blank_jacobian(len(value)))
+        is_known &= (gains > 0) & ~self._is_broken(changes / self.offsets, slopes)
+        return np.where(is_known, slopes, self.around.blank_jacobian(len(value)))
+
+    def _is_broken(self, chords: Array, slopes: Array) -> Mask:
+        """The derivatives (q, d) that the slopes (q, m) of their own chords contradict."""
+        found, scales = slopes[:, self.inputs], self.around.scales[self.inputs]
+        allowed = _BROKEN / 2 * np.maximum(np.abs(found), self.sizes[:, None] / scales)
+        allowed += _SIGNIFICANT * self.noise[:, None] / np.abs(self.offsets)
+        return np.array([self._by_input(row) > 0 for row in np.abs(chords - found) > allowed])
 
     def _by_input(self, terms: Array) -> Array:
         return np.bincount(self.inputs, terms, len(self.around.point)).astype(float)

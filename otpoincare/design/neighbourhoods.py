@@ -3,8 +3,9 @@
 import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array, Mask
+from otpoincare.core.arrays import Array
 from otpoincare.core.neighbourhood import REACH, Neighbourhood
+from otpoincare.laws.kinds import holds_python
 from otpoincare.laws.law import support_bounds
 
 #: A positive law is logarithmic if its extreme percentiles are at least in this ratio, and if,
@@ -20,8 +21,9 @@ def plan_neighbourhoods(distribution: ot.Distribution, points: Array) -> list[Ne
     """The neighbourhood of each point (n, d). An input whose law has atoms does not move."""
     spreads = np.zeros(points.shape[1])
     scales, rooms = np.zeros(points.shape), np.zeros((2, *points.shape))
-    is_joint = distribution.isContinuous() and not distribution.hasIndependentCopula()
-    is_inside = _has_density(distribution, points) if is_joint else np.zeros(len(points), bool)
+    is_box = distribution.hasIndependentCopula() or distribution.hasEllipticalCopula()
+    is_joint = distribution.isContinuous() and not is_box
+    is_inside = _densities(distribution, points) != 0 if is_joint else np.zeros(len(points), bool)
     for index, column in enumerate(points.T):
         marginal = distribution.getMarginal(index)
         quartiles = np.array([marginal.computeScalarQuantile(level) for level in (0.25, 0.75)])
@@ -48,8 +50,8 @@ def _scales(marginal: ot.Distribution, quartiles: Array, positions: Array) -> Ar
     is_wide = marginal.computeCDF(0.0) == 0 and 0 < _DECADE * low < high
     if is_wide and median / low < (high / median) ** _TAIL_RATIO:
         return np.abs(positions) * min(np.log(quartiles[1] / quartiles[0]), 1.0)
-    densities = np.asarray(marginal.computePDF(positions[:, None].copy()))[:, 0]
-    return np.ptp(quartiles) / np.clip(densities * np.ptp(quartiles), 1.0, 1e15)
+    densities = _densities(marginal, positions[:, None])
+    return np.ptp(quartiles) / np.fmax(densities * np.ptp(quartiles), 1.0).clip(max=1e15)
 
 
 def _shortened(law: ot.Distribution, points: Array, index: int, moves: Array) -> Array:
@@ -60,12 +62,15 @@ def _shortened(law: ot.Distribution, points: Array, index: int, moves: Array) ->
             break
         ways = np.repeat(points[rows, None], len(_WAYPOINTS), axis=1)
         ways[..., index] += np.outer(moves[rows], _WAYPOINTS)
-        is_clear = _has_density(law, np.concatenate(ways)).reshape(len(rows), -1).all(axis=1)
+        is_clear = _densities(law, np.concatenate(ways)).reshape(len(rows), -1).all(axis=1)
         rows = rows[~is_clear]
         moves[rows] *= _WAYPOINTS[0]
     moves[rows] = 0.0
     return moves
 
 
-def _has_density(law: ot.Distribution, points: Array) -> Mask:
-    return np.asarray(law.computePDF(np.ascontiguousarray(points)))[:, 0] > 0
+def _densities(law: ot.Distribution, points: Array) -> Array:
+    """NaN for a Python law, whose density OpenTURNS may only reach by nested integrals."""
+    if holds_python(law):
+        return np.full(len(points), np.nan)
+    return np.asarray(law.computePDF(np.ascontiguousarray(points)))[:, 0]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array, by_chunks
+from otpoincare.core.gradients import with_true_gradient
 from otpoincare.core.map_algebra import Scaled, Sum
 from otpoincare.core.maps import Composition, SmoothMap
 from otpoincare.core.profile import FittedProfile, Profile
@@ -131,9 +133,8 @@ class OpenTURNSFit(FittedProfile):
         return _column(self.result.getMetaModel(), points)
 
     def jacobians(self, points: Array) -> Array:
-        metamodel = self.result.getMetaModel()
         # OpenTURNS 1.27 has no gradient of a batch.
-        gradients = [np.asarray(metamodel.gradient(point)) for point in points.tolist()]
+        gradients = [np.asarray(self._metamodel.gradient(point)) for point in points.tolist()]
         return np.reshape(gradients, (len(points), 1, points.shape[1]))
 
     def variances(self, points: Array) -> Array:
@@ -164,7 +165,7 @@ class OpenTURNSFit(FittedProfile):
         return f"OpenTURNS' {type(self.result).__name__}"
 
     def native(self) -> ot.Function:
-        function = ot.Function(self.result.getMetaModel())
+        function = ot.Function(self._metamodel)
         if "FiniteDifferenceHessian" in repr(function.getHessian()):
             steps = _HESSIAN_STEP * self.spreads
             function.setHessian(ot.CenteredFiniteDifferenceHessian(steps, function.getEvaluation()))
@@ -173,6 +174,11 @@ class OpenTURNSFit(FittedProfile):
     def native_result(self, output: int) -> ot.MetaModelResult:
         check_output(output, 1)
         return type(self.result)(self.result)
+
+    @cached_property
+    def _metamodel(self) -> ot.Function:
+        points = np.array(self.result.getInputSample())
+        return with_true_gradient(self.result.getMetaModel(), points)
 
 
 def _sample(rows: Array) -> ot.Sample:

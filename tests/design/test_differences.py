@@ -206,3 +206,13 @@ def test_an_error_names_the_point_of_the_call(last, model_gradients):
     forbidden.append(calls[last])
     with pytest.raises(RuntimeError, match=re.escape(str(forbidden[0]))):
         model_gradients(model, BOX, design, "Differences")
+
+
+def test_a_difference_across_a_jump_or_a_kink_is_unknown():
+    def broken(x):
+        return x[:, 0] + 3 * (x[:, 1] > 1.7) + 2 * np.abs(x[:, 2] - 1.5)
+
+    design = np.vstack([1.1 + 0.1 * np.eye(4), [[1.5, 1.6999, 1.5001, 1.5]]])
+    study = Study(lambda x: printed("%.6g")(broken(x)), BOX, design)
+    np.testing.assert_allclose(study.jacobians[-1, 0], [1, np.nan, np.nan, 0], atol=1e-2)
+    np.testing.assert_allclose(study.jacobians[0, 0], [1, 0, -2, 0], atol=1e-2)

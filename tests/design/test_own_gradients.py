@@ -95,12 +95,25 @@ def test_a_kink_or_a_jump_next_to_a_run_does_not_blur_its_gradient(model_gradien
     np.testing.assert_allclose(model_gradients(model, SQUARE, design)[:, 0], expected, rtol=1e-10)
 
 
-def test_a_formula_has_no_derivative_in_a_discrete_input(model_gradients):
+def test_a_smooth_formula_keeps_its_derivatives_under_a_discrete_law(model_gradients):
+    design = np.array(SQUARE.getSample(5))
+    law = ot.FiniteDiscreteDistribution(design)
+    gradients = model_gradients(symbolic("1e-12 * x / y"), law, design)[:, 0]
+    np.testing.assert_allclose(gradients, 1e-12 * exact(np.divide, design), rtol=1e-10)
+
+
+@pytest.mark.parametrize("switch", ["rint(y)", "if(y > 0.5, 1, 0)", "(y == 1)", "sign(y - 0.5)"])
+def test_a_formula_that_switches_has_no_derivative_in_a_discrete_input(switch, model_gradients):
     law = ot.JointDistribution([ot.Uniform(), ot.Bernoulli(0.5)])
     design = latin_hypercube(law, 6)
-    gradients = model_gradients(symbolic("exp(x) + 2 * rint(y)"), law, design)[:, 0]
+    gradients = model_gradients(symbolic(f"exp(x) + 2 * {switch}"), law, design)[:, 0]
     np.testing.assert_allclose(gradients[:, 0], np.exp(design[:, 0]), rtol=1e-10)
     assert np.isnan(gradients[:, 1]).all()
+
+
+def test_a_formula_of_switches_alone_has_no_derivative(model_gradients):
+    law = ot.JointDistribution([ot.Bernoulli(0.5)] * 2)
+    assert np.isnan(model_gradients(symbolic("max(x, y)"), law, [[0.0, 1.0]])).all()
 
 
 WRAPPERS = [
@@ -202,3 +215,18 @@ def test_a_term_of_a_basis_gets_its_true_gradient():
     algo.run()
     found = np.ravel(algo.getResult().getFeatureMap()(design))
     assert abs(np.corrcoef(found, feature(*design.T))[0, 1]) > 1 - 1e-12
+
+
+def test_a_profile_made_of_a_formula_gets_its_true_gradient():
+    def fit(Z, Y):
+        return ot.MetaModelResult(Z, Y, symbolic("1e20 * ((u + 9) / 2.1e11)^2", "u"))
+
+    algo = otp.PoincareAlgorithm.FromModel(symbolic("x + y"), SQUARE, 8)
+    algo.setFeatureSpace(otp.LinearFeatures())
+    algo.setFeatureDimension(1)
+    algo.setRefinement("None")
+    algo.setProfile(otp.OpenTURNSProfile(fit))
+    algo.run()
+    profile = algo.getResult().getProfile()
+    chord = (profile([0.5001])[0] - profile([0.4999])[0]) / 2e-4
+    assert profile.gradient([0.5])[0, 0] == pytest.approx(chord, rel=1e-6)
