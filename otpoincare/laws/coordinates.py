@@ -63,8 +63,7 @@ class StandardCoordinates(SmoothMap):
     @cached_property
     def owners(self) -> Indices:
         """The input (D,) that each coordinate comes from."""
-        added = [one.category.index for one in self.indicators for _ in range(len(one) - 1)]
-        return np.array([*range(self.input_dimension), *added], np.intp)
+        return _owners(self.input_dimension, self.indicators)
 
     @cached_property
     def indicator_columns(self) -> list[tuple[Indicators, Indices]]:
@@ -208,6 +207,7 @@ def standard_coordinates(
     limits[indices] = np.minimum(limits[indices], _grid_limits(points))
     origins = {i: m.origin for i, m in enumerate(marginals) if m.origin is not None}
     laws = {i: m.scored_law for i, m in enumerate(marginals) if m.scored_law is not None}
+    owners = _owners(len(indices), indicators) if indicators else None
     return StandardCoordinates(
         np.array([marginal.centre for marginal in marginals]),
         np.array([marginal.factor for marginal in marginals]),
@@ -215,9 +215,14 @@ def standard_coordinates(
         np.array(list(origins.values()), float),
         np.array(list(laws), np.intp),
         tuple(laws.values()),
-        replace(recurrences, degree_limits=limits),
+        replace(recurrences, degree_limits=limits, owners=owners),
         indicators=indicators,
     )
+
+
+def _owners(input_dimension: int, indicators: tuple[Indicators, ...]) -> Indices:
+    added = [one.category.index for one in indicators for _ in range(len(one) - 1)]
+    return np.array([*range(input_dimension), *added], np.intp)
 
 
 def _grid_limits(points: Array) -> Indices:

@@ -28,7 +28,11 @@ def factory_recurrences(
         )
     recurrences = Recurrences.joined([_recurrences(family) for family in families])
     limits = np.minimum(like.degree_limits, recurrences.degree_limits).clip(max=degree)
-    return replace(recurrences.moved(like.centres[0], like.spreads[0]), degree_limits=limits)
+    return replace(
+        recurrences.moved(like.centres[0], like.spreads[0]),
+        degree_limits=limits,
+        owners=like.owners,
+    )
 
 
 def _recurrences(family: ot.OrthogonalUniVariatePolynomialFamily) -> Recurrences:

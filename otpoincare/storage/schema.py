@@ -111,7 +111,12 @@ _VALIDATION = {
     "notes": listed(TEXT).optional(()),
 }
 _AFFINE = {"matrix": reals("q d"), "offset": reals("q")}
-_RECURRENCES = {"centres": reals("p d"), "spreads": reals("p d"), "degree_limits": integers("d")}
+_RECURRENCES = {
+    "centres": reals("p d"),
+    "spreads": reals("p d"),
+    "degree_limits": integers("d"),
+    "owners": integers("d").optional(),
+}
 _SATURATION = {
     "anchors": reals("2m m"),
     "ranges": reals("m"),

@@ -76,4 +76,4 @@ def _neighbours(basis: PolynomialBasis, sizes: Array, activity: Array) -> Expone
     parents, inputs, _ = np.unravel_index(moves, targets.shape)
     children = exponents[parents]
     children[np.arange(count), inputs] = targets.ravel()[moves]
-    return children[children.any(axis=1)]
+    return children[children.any(axis=1) & basis.recurrences.supports(children)]

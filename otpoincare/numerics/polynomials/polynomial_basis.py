@@ -33,7 +33,7 @@ class PolynomialBasis(Basis):
     @classmethod
     def within_limits(cls, recurrences: Recurrences, exponents: Exponents) -> Self:
         """The basis of those multi-indices whose degrees the inputs' laws support."""
-        return cls(recurrences, exponents[(exponents <= recurrences.degree_limits).all(axis=1)])
+        return cls(recurrences, exponents[recurrences.supports(exponents)])
 
     def __len__(self) -> int:
         return len(self.exponents)

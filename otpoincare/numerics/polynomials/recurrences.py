@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 import openturns as ot
+from numpy.typing import NDArray
 from scipy.linalg.blas import dtbsv
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, Mask
 from otpoincare.core.record import Record
 
 #: The highest degree in one input.
@@ -28,11 +29,15 @@ class Recurrences(Record):
         Finite, and the spreads positive, beyond an input's own limit too.
     degree_limits : (d,)
         The highest degree, 1 or more, that each input's law supports.
+    owners : (d,) or None
+        Equal for the indicators of one categorical input, whose products with each other add
+        nothing. None where there are no such inputs.
     """
 
     centres: Array
     spreads: Array
     degree_limits: Indices
+    owners: Indices | None = None
 
     @classmethod
     def of_one_input(cls, centres: Array, spreads: Array) -> Self:
@@ -74,9 +79,18 @@ class Recurrences(Record):
         return self.centres.shape[1]
 
     def take(self, inputs: list[int]) -> Self:
+        owners = None if self.owners is None else self.owners[inputs]
         return type(self)(
-            self.centres[:, inputs], self.spreads[:, inputs], self.degree_limits[inputs]
+            self.centres[:, inputs], self.spreads[:, inputs], self.degree_limits[inputs], owners
         )
+
+    def supports(self, exponents: NDArray[np.uint8]) -> Mask:
+        """Which multi-indices (K, d) give a product that the lower ones do not span."""
+        is_new = np.asarray((exponents <= self.degree_limits).all(axis=1))
+        if self.owners is not None:
+            for owner in np.flatnonzero(np.bincount(self.owners) > 1):
+                is_new &= np.count_nonzero(exponents[:, self.owners == owner], axis=1) <= 1
+        return is_new
 
     def moved(self, means: Array | float, deviations: Array | float) -> Self:
         """The same polynomials, of variables with these means and standard deviations."""
