@@ -13,7 +13,7 @@ from otpoincare.api.sources import StoredRuns
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.magnitudes import check_magnitude
 from otpoincare.laws.deferred_runs import frugally_standardised
-from otpoincare.selection.feature_selection import select_features
+from otpoincare.selection.kept_coordinates import features_with_kept_coordinates
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +24,8 @@ class PoincareFeatureAlgorithm(Configurable):
     Settings that are left alone are chosen by the loss J on held-out runs. The number of features
     is then the least that leaves under 1% of E‖∇u‖². With a nonlinear feature space only its four
     smallest values are tried, usually 1 to 4, and a warning is logged if none suffices. A search
-    that the stop callback ends is logged too.
+    that the stop callback ends is logged too. An input with no derivative, such as a discrete one,
+    is kept among the features.
 
     Parameters
     ----------
@@ -63,15 +64,17 @@ class PoincareFeatureAlgorithm(Configurable):
         self._result = None
         self._settings.check(self._source.input_names)
         campaign = self._source.campaign(self._weights, self._drops_failed_runs)
-        check_magnitude(campaign.runs.gradients, "gradientSample", campaign.rows)
         with monitored(self._progress_callback, self._stop_callback) as monitor, one_blas_thread():
             prepared = Preparation.build(campaign, self._source.distribution, self._categorical)
-            runs = frugally_standardised(campaign.runs, prepared.coordinates)
-            if not runs.has_gradient.all():
+            check_magnitude(prepared.campaign.runs.gradients, "gradientSample", campaign.rows)
+            runs = frugally_standardised(prepared.campaign.runs, prepared.coordinates)
+            if runs.has_gradient.any() and not runs.has_gradient.all():
                 runs = runs.take(runs.has_gradient)
             context = prepared.context(self._fit_executor, monitor.should_stop)
             settings = prepared.adapted(self._settings)
-            features = select_features(runs, settings, context, monitor.phase(0.0, 100.0))
+            features = features_with_kept_coordinates(
+                runs, settings, context, monitor.phase(0.0, 100.0)
+            )
         reduction = prepared.reduction(features)
         self._result = PoincareFeatureResult(reduction)
         for note in reduction.warnings():

@@ -47,13 +47,10 @@ def checkGradients(
     )
     for note in campaign.notes:
         _log.warning(note)
-    runs, names = campaign.runs, campaign.input_names
+    check_magnitude(campaign.runs.values, "outputSample", campaign.rows)
+    prepared = Preparation.build(campaign, distribution)
+    runs, names = prepared.campaign.runs, prepared.coordinate_names
     if campaign.categories:
-        prepared = Preparation.build(campaign, distribution)
-        runs = with_indicators(
-            prepared.campaign.runs, prepared.standard_runs(), prepared.coordinates
-        )
-        names = prepared.coordinate_names
-    check_magnitude(runs.values, "outputSample", campaign.rows)
+        runs = with_indicators(runs, prepared.standard_runs(), prepared.coordinates)
     check_magnitude(runs.gradients, "gradientSample", campaign.rows)
     check_gradients(runs, names, campaign.output_names)

@@ -14,6 +14,7 @@ from otpoincare.laws.levels import (
     find_switches,
     law_category,
     on_levels,
+    without_level_derivatives,
 )
 
 
@@ -36,7 +37,7 @@ def settle_law(
         is_discrete = is_categorical | find_switches(runs)
         distribution = infer_distribution(runs.points, runs.weights, names, is_discrete)
     categories = tuple(law_category(distribution, i, names[i], labels[i]) for i in sorted(labels))
-    runs = runs.without_derivatives(is_categorical)
+    runs = without_level_derivatives(runs, distribution, is_categorical)
     campaign = replace(campaign, runs=runs, categories=categories)
     for category in categories:
         _check_codes(campaign, category)

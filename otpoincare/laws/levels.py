@@ -13,6 +13,8 @@ from otpoincare.laws.indicators import Indicators
 from otpoincare.laws.law import discrete_inputs
 from otpoincare.laws.quadrature import quadrature
 
+#: A law with more atoms than this, unless they are integers, is a sample of a continuous input.
+_FEW_ATOMS = 30
 #: So many runs show whether an input keeps to a few levels.
 _COUNTED_RUNS = 2_000
 
@@ -40,6 +42,16 @@ def find_switches(runs: Runs) -> Mask:
         is_count = codes[0] in (0, 1) and (np.diff(codes) == 1).all() and not is_grid
         is_switch[index] = not runs.gradients[..., index].any() and (is_given[index] or is_count)
     return is_switch
+
+
+def without_level_derivatives(runs: Runs, distribution: ot.Distribution, marked: Mask) -> Runs:
+    """The runs with no derivative in a discrete input, nor in those that are `marked`."""
+    is_removed = discrete_inputs(distribution)
+    for index in np.flatnonzero(is_removed & ~marked).tolist():
+        atoms = law_levels(distribution, index)[0]
+        is_sample = len(atoms) > _FEW_ATOMS and (atoms % 1).any()
+        is_removed[index] = not (is_sample and runs.gradients[..., index].any())
+    return runs.without_derivatives(is_removed | marked)
 
 
 def law_levels(distribution: ot.Distribution, index: int) -> tuple[Array, Array]:
