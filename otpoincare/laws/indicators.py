@@ -10,11 +10,8 @@ from otpoincare.core.categories import Category
 from otpoincare.core.formulas import symbolic_function
 from otpoincare.core.record import Record
 from otpoincare.core.rounding import find_levels
-from otpoincare.laws.marginals import Marginal
+from otpoincare.laws.marginals import Marginal, two_level_marginal
 from otpoincare.numerics.polynomials.recurrences import Recurrences
-
-#: Whatever its probability, an indicator spans as much as a uniform input does.
-_SPAN = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +65,7 @@ class Indicators(Record):
         if len(self.order) == 1:
             return [Marginal(1.0, 0.0, Recurrences.hermite(1, 1))]
         return [
-            Marginal(p, _SPAN, Recurrences.hermite(1, 1).moved(0.0, _SPAN * np.sqrt(p * (1 - p))))
+            two_level_marginal(np.array([0.0, 1.0]), np.array([1 - p, p]))
             for p in self.probabilities[:-1]
         ]
 

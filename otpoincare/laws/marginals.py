@@ -88,9 +88,21 @@ def standard_marginal(law: ot.Distribution) -> Marginal:
         degree = min(degree, len(quadrature(law)[0]) - 1)
     if degree < 1:
         return Marginal(float(quadrature(law)[0][0]), 0.0, Recurrences.hermite(1, 1))
+    if degree == 1:
+        return two_level_marginal(*quadrature(law))
     return (
         _classical(law, degree) if name in _CLASSICAL_LAWS else _of_rule(*quadrature(law), degree)
     )
+
+
+def two_level_marginal(levels: Array, probabilities: Array) -> Marginal:
+    """The levels lie as far apart as the bounds of a uniform input.
+
+    Measured in standard deviations, a rare level would be too remote for any fit to reach.
+    """
+    spread = 2 * np.sqrt(probabilities.prod())
+    recurrences = Recurrences.hermite(1, 1).moved(0.0, spread)
+    return Marginal(float(probabilities @ levels), float(2 / np.ptp(levels)), recurrences)
 
 
 def _landmarks(law: ot.Distribution) -> Array:

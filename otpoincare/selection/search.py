@@ -100,7 +100,7 @@ class Search:
             variances = sceptic.variances(probes.of_models[:_SCEPTIC_PROBES])
             outcome = outcome.widened(sceptic, variances.mean(axis=0))
         if probes.untried:
-            outcome = outcome.widened(*probes.untried.uncertainty(runs))
+            outcome = outcome.widened(*probes.untried.uncertainty(runs, outcome.model.metamodel))
             notes.append(probes.untried.note(context.input_names, context.coordinates))
         if runs.has_gradient.any() and not outcome.uses_gradients.all():
             names = listing(list(compress(self.output_names, ~outcome.uses_gradients)))

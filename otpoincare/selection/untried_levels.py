@@ -8,13 +8,16 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array, Indices, Mask
-from otpoincare.core.maps import AffineMap
+from otpoincare.core.maps import AffineMap, SmoothMap
 from otpoincare.core.runs import Runs, weighted_moments
 from otpoincare.core.uncertainty import LevelUncertainty
 from otpoincare.data.names import listing
 from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.laws.law import discrete_inputs
 from otpoincare.laws.levels import law_levels
+
+#: So many runs show what a metamodel makes of a level.
+_MOVED_RUNS = 200
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,16 @@ class UntriedLevels:
         """Which standard points are at such a level."""
         return np.asarray((self.indicators.values(points) > 0.5).any(axis=1))
 
-    def uncertainty(self, runs: Runs) -> tuple[LevelUncertainty, Array]:
-        """Such a level may matter as much as all the rest. Also its mean variance under the law."""
-        deviations = weighted_moments(runs.values, runs.weights)[1]
+    def uncertainty(self, runs: Runs, metamodel: SmoothMap) -> tuple[LevelUncertainty, Array]:
+        """What such levels add to a metamodel's variance, and its mean (q,) under the law.
+
+        One may matter as much as all the rest, and no run supports the effect that it is given.
+        """
+        points, matrix = runs.thinned(_MOVED_RUNS).points, self.indicators.matrix
+        steps, held = matrix / np.sum(matrix**2, axis=1, keepdims=True), metamodel.values(points)
+        effects = [np.mean((metamodel.values(points + step) - held) ** 2, axis=0) for step in steps]
+        spreads = weighted_moments(runs.values, runs.weights)[1]
+        deviations = np.sqrt(spreads**2 + np.max(effects, axis=0))
         return LevelUncertainty(self.indicators, deviations), self.probability * deviations**2
 
     def note(self, names: Sequence[str], coordinates: StandardCoordinates) -> str:
