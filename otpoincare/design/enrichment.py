@@ -46,10 +46,9 @@ class Guide:
 
         Candidates around the `avoided` points, as opposed to the runs `done`, come last.
         """
-        count = max(_CANDIDATE_COUNT, _CANDIDATES_PER_POINT * size)
-        candidates = draw(self.distribution, count)
+        candidates = self._candidates(size, np.concatenate([done, avoided]))
         standard = self.coordinates.values(candidates)
-        scales = weighted_moments(self.metamodel.values(standard), np.ones(count))[1]
+        scales = weighted_moments(self.metamodel.values(standard), np.ones(len(standard)))[1]
         variances = (self.uncertainty.variances(standard) / scales**2).sum(axis=1)
         metric = self._metric(standard, scales)
         places = standard * metric
@@ -65,8 +64,7 @@ class Guide:
 
         The metamodel has no say: these are for where it is wrongly sure of itself.
         """
-        count = max(_CANDIDATE_COUNT, _CANDIDATES_PER_POINT * size)
-        candidates = draw(self.distribution, count)
+        candidates = self._candidates(size, np.concatenate([done, avoided]))
         places, good, bad = self._places(candidates, done, avoided)
         distances, rows = _nearest(places, good), np.empty(size, np.intp)
         if len(bad):
@@ -74,6 +72,7 @@ class Guide:
         for step in range(size):
             rows[step] = row = distances.argmax()
             distances = np.minimum(distances, cdist(places[[row]], places)[0])
+            distances[row] = -1.0
         return candidates[rows]
 
     def next_batch(
@@ -98,6 +97,16 @@ class Guide:
         misses = metamodel.values(runs.points[is_new]) - runs.values[is_new]
         scales = weighted_moments(metamodel.values(candidates), np.ones(len(candidates)))[1]
         return np.sqrt(shares[is_new] @ misses**2) / scales
+
+    def _candidates(self, size: int, known: Array) -> Array:
+        """Points of the law. A finite law only repeats one, or a `known` one, to make up `size`."""
+        count = max(_CANDIDATE_COUNT, _CANDIDATES_PER_POINT * size)
+        candidates = draw(self.distribution, count)
+        if not self.distribution.isDiscrete():
+            return candidates
+        firsts = np.unique(np.concatenate([known, candidates]), axis=0, return_index=True)[1]
+        is_new = np.isin(len(known) + np.arange(count), firsts)
+        return candidates[np.argsort(~is_new, kind="stable")[: max(is_new.sum(), size, 1)]]
 
     def _places(self, candidates: Array, *others: Array) -> list[Array]:
         """Physical points in standard coordinates, over the candidates' deviations."""
