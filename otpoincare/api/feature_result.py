@@ -6,6 +6,7 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.analysis.summary import Summary, reduction_summary
+from otpoincare.api.arguments import checked_position
 from otpoincare.api.feature_diagnostics import FeatureDiagnostics
 from otpoincare.api.functions import as_function, labelled_sample
 from otpoincare.api.invertible_maps import InvertibleMaps
@@ -75,6 +76,18 @@ class PoincareFeatureResult(FeatureDiagnostics, InvertibleMaps):
         """Return the points of the runs that were used."""
         campaign = self._reduction.campaign
         return labelled_sample(campaign.runs.points, campaign.input_names)
+
+    def getLevels(self, inputIndex: int | str) -> dict[str, float]:
+        """Return the code of each level of a categorical input, by the level's label.
+
+        Samples that a result returns hold these codes. A level without a label goes by its code.
+        """
+        campaign = self._reduction.campaign
+        index = checked_position(inputIndex, campaign.input_names, "inputIndex")
+        for category in campaign.categories:
+            if category.index == index:
+                return dict(zip(category.texts, category.codes.tolist(), strict=True))
+        raise ValueError(f"{campaign.input_names[index]} is not a categorical input.")
 
     def getDroppedRows(self) -> ot.Indices:
         """Return the rows of the failed runs that were left out."""
