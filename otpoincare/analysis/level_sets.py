@@ -101,6 +101,11 @@ def sample_level_set(
     features: SmoothMap, distribution: ot.Distribution, level: Array, size: int, seed: int
 ) -> Array:
     """`size` physical points whose features are `level`."""
+    needs_no_copula = distribution.isDiscrete() or distribution.hasIndependentCopula()
+    if not needs_no_copula and not distribution.getCopula().isContinuous():
+        raise ValueError(
+            "A level set is sampled by the density of the inputs, and their copula has none."
+        )
     rng = np.random.default_rng(seed)
     # Trial points may leave the domain of g. They give NaN there, and are turned down.
     with np.errstate(all="ignore"):
