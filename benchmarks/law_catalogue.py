@@ -37,6 +37,17 @@ class Ordered(Ramp):
         return sorted(np.random.random(2))  # noqa: NPY002
 
 
+class Farlie(Ramp):
+    """The Farlie-Gumbel-Morgenstern copula with θ = 1."""
+
+    def computeCDF(self, point: Any) -> float:
+        u, v = (min(max(x, 0.0), 1.0) for x in point)
+        return u * v * (1 + (1 - u) * (1 - v))
+
+    def isCopula(self) -> bool:
+        return True
+
+
 def scipy_law(frozen: Any) -> ot.Distribution:
     return ot.Distribution(ot.SciPyDistribution(frozen))
 
@@ -161,5 +172,7 @@ LAWS: dict[str, Callable[[], Any]] = {
     ),
     "python vector": lambda: ot.Distribution(Tilted(2)),
     "python independent": lambda: ot.Distribution(Ramp(3)),
+    "python copula": lambda: _joined(ot.Distribution(Farlie(2))),
+    "scipy mixture": lambda: ot.Mixture([scipy_law(stats.norm()), scipy_law(stats.norm(4.0))]),
     "python sampler": lambda: ot.Distribution(Ordered(2)),
 }
