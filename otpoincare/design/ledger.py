@@ -86,8 +86,10 @@ class Ledger:
 
     def check_design(self, points: Array, owner: str) -> None:
         size = min(len(points), len(self.points))
-        # The last bits of a quantile may differ between the machines of a cluster.
-        same = np.isclose(points[:size], self.points[:size], rtol=8 * np.finfo(float).eps, atol=0)
+        # The last bits of a quantile may differ between the machines of a cluster, and older
+        # checkpoints hold the atoms of a mixture only as near as a search for a root came.
+        slack = 1e-10 * np.ptp(points, axis=0) if size else 0.0
+        same = np.isclose(points[:size], self.points[:size], 8 * np.finfo(float).eps, slack)
         if not same.all():
             row, column = np.argwhere(~same)[0]
             raise ValueError(

@@ -7,6 +7,7 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.neighbourhood import REACH, Neighbourhood
 from otpoincare.laws.kinds import holds_python
 from otpoincare.laws.law import support_bounds
+from otpoincare.laws.marginals import quick_marginal
 
 #: A positive law is logarithmic if its extreme percentiles are at least in this ratio, and if,
 #: counted in decades, its lower tail is at most this many times as long as its upper one.
@@ -25,7 +26,7 @@ def plan_neighbourhoods(distribution: ot.Distribution, points: Array) -> list[Ne
     is_joint = distribution.isContinuous() and not is_box
     is_inside = _densities(distribution, points) != 0 if is_joint else np.zeros(len(points), bool)
     for index, column in enumerate(points.T):
-        marginal = distribution.getMarginal(index)
+        marginal = quick_marginal(distribution, index)
         quartiles = np.array([marginal.computeScalarQuantile(level) for level in (0.25, 0.75)])
         # Every law has an interquartile range, but one atom may fill it.
         extent = marginal.getRange()

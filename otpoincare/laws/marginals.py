@@ -23,8 +23,8 @@ _SHORT_REACH, _HEAVY_REACH = 4.0, 18.0
 _SHORT_TAIL_DEGREE, _LONG_TAIL_DEGREE = 20, 10
 #: The normal scores of a rule for a heavy tail, and the degrees of freedom that may match one.
 _SCORES, _FREEDOMS = np.linspace(-7.0, 7.0, 141), np.geomspace(20.0, 0.2, 200)
-#: The draws that stand for a law whose density is out of reach.
-_DRAWS = 10_000
+#: The draws that stand for a law whose density is out of reach, and their histogram's bins.
+_DRAWS, _BINS = 10_000, 50
 #: The other laws whose families OpenTURNS has in closed form.
 _CLASSICAL_LAWS = {
     *("Arcsine", "Beta"),  # Jacobi
@@ -75,10 +75,7 @@ def standard_marginal(law: ot.Distribution) -> Marginal:
             lower, upper = law.getParameter()
             return Marginal((lower + upper) / 2, 2 / (upper - lower), legendre, origin=0.0)
         case "MarginalDistribution" if law.isContinuous():
-            # OpenTURNS integrates the other inputs out, again for each density that it is asked.
-            with seeded(0):
-                nodes = draw(law, _DRAWS)[:, 0]
-            return _of_rule(nodes, np.full(_DRAWS, 1 / _DRAWS), _LONG_TAIL_DEGREE)
+            return _of_rule(_stand_in_draws(law), np.full(_DRAWS, 1 / _DRAWS), _LONG_TAIL_DEGREE)
     reach = _reach(_landmarks(law)) if law.isContinuous() else _SHORT_REACH
     if reach > _HEAVY_REACH:
         return _tamed(law) if holds_python(law) else Marginal(0.0, 1.0, hermite, scored_law=law)
@@ -103,6 +100,23 @@ def two_level_marginal(levels: Array, probabilities: Array) -> Marginal:
     spread = 2 * np.sqrt(probabilities.prod())
     recurrences = Recurrences.hermite(1, 1).moved(0.0, spread)
     return Marginal(float(probabilities @ levels), float(2 / np.ptp(levels)), recurrences)
+
+
+def quick_marginal(distribution: ot.Distribution, index: int) -> ot.Distribution:
+    """A marginal law, or a histogram of it if its density is out of reach."""
+    law = distribution.getMarginal(index)
+    if class_name(law) != "MarginalDistribution" or not law.isContinuous():
+        return law
+    ticks, bounds = np.quantile(_stand_in_draws(law), np.linspace(0, 1, _BINS + 1)), law.getRange()
+    ticks[0], ticks[-1] = bounds.getLowerBound()[0], bounds.getUpperBound()[0]
+    widths = np.diff(np.unique(ticks))
+    return ot.Distribution(ot.Histogram(ticks[0], widths, 1 / widths))
+
+
+def _stand_in_draws(law: ot.Distribution) -> Array:
+    """For a MarginalDistribution, where each density takes an integral over the other inputs."""
+    with seeded(0):
+        return draw(law, _DRAWS)[:, 0]
 
 
 def _landmarks(law: ot.Distribution) -> Array:

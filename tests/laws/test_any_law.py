@@ -18,6 +18,7 @@ from otpoincare.core.seeding import seeded
 from otpoincare.design.sampling import latin_hypercube
 from otpoincare.laws.coordinates import standard_coordinates
 from otpoincare.laws.draws import draw
+from otpoincare.laws.marginals import quick_marginal
 
 
 def rows(points):
@@ -177,3 +178,32 @@ def test_a_whole_study(name, tmp_path):
         assert_allclose(result.getMetaModel()(points), model(points), atol=1e-6)
         assert result.getRelativeError()[0] < 1e-6
     assert len(rows(otp.proposePoints(loaded, 3))) == 3
+
+
+def test_a_checkpoint_with_searched_atoms_resumes(tmp_path, monkeypatch):
+    calls = []
+    model = ot.PythonFunction(2, 1, lambda x: [calls.append(x) or x[0] + x[1]])
+
+    def run():
+        with seeded(0):
+            algorithm = otp.PoincareAlgorithm.FromModel(model, LAWS["atom and density"](), 10)
+        algorithm.setCheckpointPath(tmp_path / "runs.jsonl")
+        algorithm.setFeatureSpace(otp.LinearFeatures())
+        algorithm.setFeatureDimension(1)
+        algorithm.setRefinement("None")
+        algorithm.setProfile(otp.ChaosProfile(1))
+        algorithm.run()
+
+    with monkeypatch.context() as patch:
+        patch.setattr("otpoincare.laws.quantiles.atoms_of", lambda law: ())
+        run()
+    assert any(0 < x[0] < 1e-11 for x in calls)
+    run()
+    assert len(calls) <= 11  # One run may be repeated, to recognise the model.
+
+
+def test_a_marginal_without_a_closed_density_gets_a_close_histogram():
+    # The first entry of a standard Wishart matrix is a chi-square variable.
+    points = [[2.0], [5.0], [9.0]]
+    found = quick_marginal(LAWS["Wishart"](), 0).computeCDF(points)
+    assert_allclose(found, ot.ChiSquare(5.0).computeCDF(points), atol=0.02)
