@@ -57,7 +57,8 @@ class Verdict(NamedTuple):
     """What became of the runs that the model finished before the script was gone."""
 
     finished: int
-    #: For each lost run, the seconds from its end to the accident.
+    #: For each lost run, the seconds from its end to the accident. They are negative if a
+    #: dying worker still finished the run.
     lost: list[float]
     wrong: int
     has_crashed: bool

@@ -19,7 +19,7 @@ from otpoincare.core.profile import Profile
 from otpoincare.core.threads import one_blas_thread
 from otpoincare.data.campaign import Campaign
 from otpoincare.data.names import derivative_names
-from otpoincare.design.runner import GRADIENT_SOURCES
+from otpoincare.design.ledger import GRADIENT_SOURCES
 from otpoincare.profiles.kernel.kriging import KrigingProfile
 from otpoincare.profiles.openturns_profile import OpenTURNSProfile
 from otpoincare.selection.screening.screen import Screening
@@ -201,8 +201,8 @@ class PoincareAlgorithm(Configurable):
     def run(self) -> None:
         """Run the model if there is one, then fit and validate the metamodel."""
         self._result = None
-        self._check_plan()
         with monitored(self._progress_callback, self._stop_callback) as monitor:
+            self._check_plan()
             share = 50.0 * isinstance(self._source, ModelRuns)
             self._run_model(monitor, 0.0, share)
             self._result = self._fit(monitor, share, 100.0)

@@ -151,8 +151,8 @@ class SequentialPoincareAlgorithm(PoincareAlgorithm):
         """
         self._is_target_met = False
         self._status = "The run has not ended normally, and the target was not met."
-        self._check_plan()
         with monitored(self._progress_callback, self._stop_callback) as monitor:
+            self._check_plan()
             self._recall_batches(monitor)
             reason = self._enrich(monitor)
         verdict = "met" if self._is_target_met else "not met"

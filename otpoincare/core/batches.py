@@ -76,9 +76,13 @@ class _DaskCall:
         self.token = uuid.uuid4().hex
 
     def __call__(self) -> Any:
-        from distributed import Event
+        from distributed import get_worker
+        from distributed.utils import sync
 
-        return _Mark.SKIPPED if Event(self.cancellation).is_set() else self.call()
+        # Not through a client, since a worker that was forked holds a dead copy of the script's.
+        worker = get_worker()
+        is_cancelled = sync(worker.loop, worker.scheduler.event_is_set, name=self.cancellation)
+        return _Mark.SKIPPED if is_cancelled else self.call()
 
     def __dask_tokenize__(self) -> str:
         return self.token

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -105,12 +106,12 @@ class Checkpoint:
             )
         if found.get("version") not in range(1, _VERSION + 1):
             raise ValueError(
-                f"The checkpoint {self.path} has version {found.get('version')}, and this "
+                f"The checkpoint {self.path} has version {found.get('version')!r}, and this "
                 f"otpoincare reads versions 1 to {_VERSION}."
             )
         # Version 1 has no names.
         for key in ("inputs", "outputs", "input_names", "output_names"):
-            if key in found and found[key] != self._header[key]:
+            if key in found and _text(found[key]) != _text(self._header[key]):
                 raise ValueError(
                     f'The checkpoint {self.path} comes from another model: it has "{key}": '
                     f"{found[key]}, and this model has {self._header[key]}. Choose another path."
@@ -119,6 +120,11 @@ class Checkpoint:
 
 def _line(entry: Entry) -> bytes:
     return json.dumps(entry).encode() + b"\n"
+
+
+def _text(value: Any) -> str:
+    """An editor may spell an accented letter as two characters."""
+    return unicodedata.normalize("NFC", json.dumps(value, ensure_ascii=False))
 
 
 def _entry(text: str) -> Entry:

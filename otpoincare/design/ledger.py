@@ -12,6 +12,8 @@ from otpoincare.design.checkpoint import Checkpoint, Entry
 #: Runs that finish after Ctrl-C are recorded from the executor's threads.
 _WRITING = threading.RLock()
 
+GRADIENT_SOURCES = ("Auto", "Differences", "None")
+
 Key = tuple[float, ...]
 
 
@@ -159,7 +161,8 @@ class Ledger:
             raise IndexError(entry["row"])
         gradient = entry.get("gradient")
         jacobian = None if gradient is None else np.array(gradient, float).reshape(shape)
-        self.outcomes[int(entry["row"])] = Outcome(value, jacobian, entry.get("source"))
+        source = entry.get("source") if entry.get("source") in GRADIENT_SOURCES else None
+        self.outcomes[int(entry["row"])] = Outcome(value, jacobian, source)
 
 
 def key_of(point: Array) -> Key:

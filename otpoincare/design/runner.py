@@ -22,8 +22,6 @@ from otpoincare.design.ledger import Ledger, Outcome, key_of
 from otpoincare.design.neighbourhoods import plan_neighbourhoods
 from otpoincare.design.repeatability import is_repeatable, typical_row
 
-GRADIENT_SOURCES = ("Auto", "Differences", "None")
-
 
 class ModelRunner:
     """Runs a model once at each point of a design that may grow."""
@@ -66,7 +64,11 @@ class ModelRunner:
         self._ledger.plan(points)
         caller, size = Caller(self._model, executor, stop), len(points)
         self._differencer = self._differencer or Differencer(self._ledger, self._distribution, size)
-        resumed = self._resumed(Path(checkpoint), caller, verifies) if checkpoint else nullcontext()
+        resumed = (
+            nullcontext()
+            if checkpoint is None
+            else self._resumed(Path(checkpoint), caller, verifies)
+        )
         with suppress(Stopped), resumed:
             # A run's differences cost about one call for each input.
             rest = 100 * self._shape[1] / (1 + self._shape[1]) * (gradient_source == "Differences")

@@ -153,6 +153,15 @@ def test_an_edited_checkpoint_is_the_clean_one(path, edit):
         assert len(script.calls) == new_runs
 
 
+def test_text_that_an_editor_has_respelt_costs_no_run(path):
+    script = Script(gradient=lambda x: [[1.0], [1.0]])
+    ModelRunner(script.model, LAW, ("débit", "b")).run(DESIGN, checkpoint=path)
+    text = path.read_text().replace("\\u00e9", "e\u0301").replace('"Auto"', '"auto "')
+    path.write_bytes(text.encode())
+    ModelRunner(script.model, LAW, ("débit", "b")).run(DESIGN, checkpoint=path)
+    assert len(script.calls) == len(DESIGN) + 1
+
+
 def test_a_deleted_run_is_done_again_and_a_deleted_plan_is_named(path):
     Script().run(path)
     header, plan, *runs = path.read_text().splitlines(keepends=True)
