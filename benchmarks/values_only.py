@@ -5,6 +5,7 @@ python -m benchmarks.values_only [--half report] [--designs 5]
 
 import argparse
 import logging
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import otpoincare as otp
 from benchmarks.case import FunctionCase
 from benchmarks.gate import designs
-from benchmarks.gate.trials import Trial, published_cases, test_set
+from benchmarks.gate.trials import Data, Trial, published_cases, test_set, values_only
 from benchmarks.peers import gaussian_kriging, matern_process, sparse_chaos
 from benchmarks.timing import fitted, print_table
 from otpoincare.core.arrays import Array
@@ -47,27 +48,55 @@ def _error(predicted: Array, truth: Array) -> float:
     return float(np.sqrt(np.mean((np.ravel(predicted) - truth) ** 2)) / truth.std())
 
 
-def _errors(half: str, name: str, seed: int) -> list[float]:
-    """Ours, then the peers'."""
+def design(case: FunctionCase, seed: int) -> Data:
+    return Trial("", seed, "plain", case, designs.latin(SIZE)).data()
+
+
+def our_error(case: FunctionCase, data: Data, seed: int) -> float:
+    """That of the default fit."""
+    ot.RandomGenerator.SetSeed(seed)
+    tested, truth = test_set(case)
+    result = fitted(otp.PoincareAlgorithm, *data, DropFailedRuns=True)
+    return _error(result.getMetaModel()(tested), truth)
+
+
+def errors_by_design(
+    measure: Callable[[str, str, int], list[float]], half: str, count: int
+) -> Array:
+    """What `measure` gives for each function of one half and each design."""
+    names = list(published_cases(half))
+    jobs = [(half, name, seed) for name in names for seed in range(count)]
+    with ProcessPoolExecutor(initializer=_quiet) as pool:
+        errors = np.array(list(pool.map(measure, *zip(*jobs, strict=True))))
+    return errors.reshape(len(names), count, -1)
+
+
+def parse_arguments(description: str, designs: int) -> tuple[list[str], int]:
+    """The halves to run, and the number of designs."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--half", choices=["tune", "report"])
+    parser.add_argument("--designs", type=int, default=designs)
+    arguments = parser.parse_args()
+    return [arguments.half] if arguments.half else ["tune", "report"], arguments.designs
+
+
+def _quiet() -> None:
     logging.disable(logging.WARNING)
     ot.Log.Show(ot.Log.NONE)
-    ot.RandomGenerator.SetSeed(seed)
+    threadpool_limits(1)
+
+
+def _errors(half: str, name: str, seed: int) -> list[float]:
+    """Ours, then the peers'."""
     case = published_cases(half)[name]
-    points, values, _, law = Trial(name, seed, "plain", case, designs.latin(SIZE)).data()
-    tested, truth = test_set(case)
-    with threadpool_limits(1):
-        result = fitted(otp.PoincareAlgorithm, points, values, None, law, DropFailedRuns=True)
-        return [_error(result.getMetaModel()(tested), truth), *peer_errors(case, points, values)]
+    data = values_only(design(case, seed))
+    return [our_error(case, data, seed), *peer_errors(case, data.points, data.values)]
 
 
 def main(halves: list[str], count: int) -> None:
     gains = {}
     for half in halves:
-        names = list(published_cases(half))
-        jobs = [(half, name, seed) for name in names for seed in range(count)]
-        with ProcessPoolExecutor() as pool:
-            errors = np.array(list(pool.map(_errors, *zip(*jobs, strict=True))))
-        errors = gmean(errors.reshape(len(names), count, -1), axis=1)
+        names, errors = published_cases(half), gmean(errors_by_design(_errors, half, count), axis=1)
         gains[half] = errors[:, 1:].min(axis=1) / errors[:, 0]
         rows = [
             {"function": name}
@@ -85,8 +114,4 @@ def main(halves: list[str], count: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--half", choices=["tune", "report"])
-    parser.add_argument("--designs", type=int, default=5)
-    arguments = parser.parse_args()
-    main([arguments.half] if arguments.half else ["tune", "report"], arguments.designs)
+    main(*parse_arguments(__doc__, designs=5))

@@ -1,6 +1,6 @@
 """Linear features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from otpoincare.core.arrays import Array
 from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.maps import AffineMap
-from otpoincare.features.space import Features, FeatureSpace, FeatureTask
+from otpoincare.features.space import Features, FeatureSpace, FeatureTask, JointStart
+from otpoincare.features.wave_start import wave_direction
 from otpoincare.numerics.polynomials.index_sets import additive_set
 from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.numerics.polynomials.recurrences import Recurrences
@@ -36,6 +37,14 @@ class LinearFeatures(FeatureSpace):
     def fit(self, task: FeatureTask) -> Features:
         eigenvalues, projection = active_features(task)
         return Features(projection, eigenvalues, "linear")
+
+    def joint_starts(self, task: FeatureTask) -> list[JointStart]:
+        features = self.fit(task)
+        wave = wave_direction(task.runs) if task.is_guessed and task.dimension == 1 else None
+        if wave is None:
+            return [JointStart(features)]
+        along_wave = replace(features, map=linear_map(task.recurrences, wave[:, None]))
+        return [JointStart(features), JointStart(along_wave)]
 
 
 @dataclass(frozen=True)

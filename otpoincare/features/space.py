@@ -42,6 +42,8 @@ class FeatureTask:
         For spaces that are written in the physical inputs. A group or a node of a tree has none.
     is_guessed
         Whether the gradients are guesses from the values, and so poor guides.
+    is_affine
+        Whether the profile will be affine, so that it cannot undo a warp of the features.
     """
 
     runs: Runs
@@ -53,6 +55,7 @@ class FeatureTask:
     executor: Executor | None = None
     coordinates: StandardCoordinates | None = None
     is_guessed: bool = False
+    is_affine: bool = False
 
     def tabulate(self, basis: Basis) -> Tabulation:
         return Tabulation.build(basis, self.runs, self.executor)
@@ -79,11 +82,15 @@ class JointStart:
         Which terms each feature may use, if not all.
     growth : (m, d) or None
         For polynomials, the inputs in which each feature may gain terms.
+    search_cost
+        Minus twice the log prior of terms that were picked to fit the values. The evidence for a
+        start takes its terms as given, and would favour such a one.
     """
 
     features: Features
     support: Mask | None = None
     growth: Mask | None = None
+    search_cost: float = 0.0
 
     @property
     def expansion(self) -> BasisExpansion:

@@ -66,8 +66,8 @@ class Recipe(Method):
             task = training.task(self.dimension, refine=self.refinement != "None")
             return _State(self.space.fit(task), None, len(runs))
         if earlier is None:
-            starts = self.space.joint_starts(training.task(self.dimension))
-            joint = refine_jointly(runs, starts, self.is_affine, stop)
+            task = replace(training.task(self.dimension), is_affine=self.is_affine)
+            joint = refine_jointly(runs, self.space.joint_starts(task), self.is_affine, stop)
         else:
             joint = resume_jointly(runs, earlier, stop)
         return _State(joint.features, joint, len(runs))

@@ -9,6 +9,7 @@ from otpoincare.core.basis import BasisExpansion
 from otpoincare.core.folds import assign_folds
 from otpoincare.features.linear import active_features
 from otpoincare.features.polynomial.margin import Margin, largest
+from otpoincare.features.polynomial.sparse_start import sparse_start
 from otpoincare.features.polynomial.starts import additive_start, equation_count, nonlinear_start
 from otpoincare.features.space import Features, FeatureSpace, FeatureTask, JointStart, fit_expansion
 from otpoincare.poincare.descent import minimise_loss, residual_correlations, split_gradients
@@ -63,8 +64,13 @@ class AdaptivePolynomialFeatures(FeatureSpace):
         eigenvalues, linear = active_features(task)
         growth = np.ones((task.dimension, task.runs.dimension), bool)
         maps = (linear, nonlinear_start(task), additive_start(task) if task.is_guessed else None)
-        starts = [Features(start, eigenvalues, _DESCRIPTION) for start in maps if start]
-        return [JointStart(start, growth=growth) for start in starts]
+        starts = [(start, 0.0) for start in maps if start]
+        if task.is_guessed and (sparse := sparse_start(task)):
+            starts.append(sparse)
+        return [
+            JointStart(Features(start, eigenvalues, _DESCRIPTION), growth=growth, search_cost=cost)
+            for start, cost in starts
+        ]
 
 
 def _grow(task: FeatureTask, linear: BasisExpansion) -> BasisExpansion:

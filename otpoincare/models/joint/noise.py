@@ -67,8 +67,10 @@ class Noise:
         """
         runs, known = estimate.runs, _known(estimate.runs)
         value_room = np.maximum(len(runs) - leverages, 0.02 * len(runs))
+        # Values that the fit has used up say nothing of the noise, which would fall without end.
+        carried = (value_room - (len(runs) - leverages)) * self.values
         if not known.any():
-            variances = runs.weights @ estimate.value_residuals**2 / value_room
+            variances = (runs.weights @ estimate.value_residuals**2 + carried) / value_room
             return type(self)(np.maximum(variances, PRECISION**2), self.gradients, self.metric)
 
         squares, sizes = estimate.gradient_residuals**2, _log_sizes(runs)
@@ -87,7 +89,7 @@ class Noise:
         count = counts.sum(axis=1)
         room = count * max(1 - (freedom - leverages.sum()) / count.sum(), 0.05)
         gradients = np.maximum(misfits @ metric / np.maximum(room, 1e-300), PRECISION**2)
-        value_misfits = (weights * estimate.value_residuals**2).sum(axis=0)
+        value_misfits = (weights * estimate.value_residuals**2).sum(axis=0) + carried
         belief = _VALUE_SHARE_WEIGHT * (count > 0)
         values = (value_misfits + belief * _VALUE_SHARE * gradients) / (value_room + belief)
         values = np.where(count > 0, values, np.maximum(values, PRECISION**2))

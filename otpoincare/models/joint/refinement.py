@@ -1,6 +1,7 @@
 """The schedule of a joint refinement, from its starts to features and a profile."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,10 +56,9 @@ def refine_jointly(
         terms = Terms.from_start(start)
         check_terms(len(terms), "The joint refinement")
         fit = JointFit.begin(standard, terms, start.growth, is_affine)
-        _advance(fit, TRIAL_ROUNDS, TERM_LIMIT, stop)
-        trials.append((fit, start))
-    fit, start = min(trials, key=lambda trial: trial[0].deviance)
-    _advance(fit, MAIN_ROUNDS, TERM_LIMIT, stop)
+        trials.append((_advance(fit, TRIAL_ROUNDS, TERM_LIMIT, stop), start))
+    fit, start = min(trials, key=lambda trial: trial[0].deviance + trial[1].search_cost)
+    fit = _advance(fit, MAIN_ROUNDS, TERM_LIMIT, stop)
     return _conclude(fit, start.features, mean, deviation)
 
 
@@ -67,11 +67,12 @@ def resume_jointly(runs: Runs, earlier: JointModel, stop: Callable[[], bool]) ->
     fit = JointFit(_standardised(runs, earlier.mean, earlier.deviation), earlier.state)
     fit.settle()
     fit.step()
-    _advance(fit, RESUMED_ROUNDS, FINAL_TERM_LIMIT, stop)
+    fit = _advance(fit, RESUMED_ROUNDS, FINAL_TERM_LIMIT, stop)
     return _conclude(fit, earlier.start, earlier.mean, earlier.deviation)
 
 
-def _advance(fit: JointFit, rounds: int, limit: int, stop: Callable[[], bool]) -> None:
+def _advance(fit: JointFit, rounds: int, limit: int, stop: Callable[[], bool]) -> JointFit:
+    """The fit at the round of greatest evidence, since new terms can do harm."""
     runs = fit.runs
     observations = fit.observation_count
     # Every feature must have room for two powers of every input.
@@ -80,7 +81,7 @@ def _advance(fit: JointFit, rounds: int, limit: int, stop: Callable[[], bool]) -
     if not np.isfinite(fit.deviance):
         fit.step()
         fit.step()
-    stalls = 0
+    stalls, best = 0, copy(fit)
     for _ in range(rounds):
         if stop() or fit.state.noise.is_round_off or stalls == 2:
             break
@@ -90,6 +91,8 @@ def _advance(fit: JointFit, rounds: int, limit: int, stop: Callable[[], bool]) -
         fit.challenge_profile()
         fit.step()
         stalls = stalls + 1 if before - fit.deviance < _STALL * observations else 0
+        best = min(copy(fit), best, key=lambda one: one.deviance)
+    return best
 
 
 def _conclude(fit: JointFit, start: Features, mean: Array, deviation: Array) -> JointModel:
