@@ -66,3 +66,7 @@ class Profile(ABC):
     @abstractmethod
     def fit(self, runs: ReducedRuns) -> FittedProfile:
         """Fit f. The same runs give the same profile, whatever their units."""
+
+    def check_dimension(self, dimension: int) -> None:
+        """Refuse a number of features that these settings cannot fit, before any run is made."""
+        return

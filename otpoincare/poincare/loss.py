@@ -57,16 +57,18 @@ def total_energy(runs: Runs) -> float:
 
 
 def relative_loss(features: SmoothMap, runs: Runs) -> float:
-    """J(g) / E ‖∇u‖²; zero for a constant model, and NaN without whole gradients."""
-    runs = runs.without_gradients(~runs.has_whole_gradient)
+    """J(g) / E ‖∇u‖² in the known derivatives; zero for a constant model, and NaN with none."""
     if not runs.has_gradient.any():
         return float("nan")
-    weights = runs.gradient_weights
+    weights, loss = runs.gradient_weights, 0.0
     width = runs.dimension * features.values(runs.points[:1]).shape[1]
-    loss = sum(
-        weights[rows] @ run_losses(runs.gradients[rows], features.jacobians(runs.points[rows]))
-        for rows in chunks(len(runs), width)
-    )
+    outputs = range(runs.output_dimension)
+    groups = [slice(None)] if runs.outputs_share_mask else [slice(k, k + 1) for k in outputs]
+    for rows in chunks(len(runs), width):
+        jacobians, is_known = features.jacobians(runs.points[rows]), runs.is_known[rows]
+        for group in groups:
+            seen = jacobians * is_known[:, group][:, :1]
+            loss += weights[rows] @ run_losses(runs.gradients[rows, group], seen)
     return float(loss) / (gradient_energy(runs) or 1.0)
 
 

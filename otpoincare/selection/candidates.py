@@ -61,6 +61,8 @@ class Settings:
                 f"{type(self.space).__name__} supports the refinements "
                 f"{', '.join(self.space.refinements())}; got {self.refinement!r}."
             )
+        if self.profile and self.dimension:
+            self.profile.check_dimension(self.dimension)
         # A refinement that is left open is tried too.
         if self.space and self.dimension and self.refinement != "None":
             unknowns = self.space.least_terms(len(input_names)) * self.dimension

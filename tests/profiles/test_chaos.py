@@ -5,6 +5,7 @@ import openturns as ot
 import pytest
 from numpy.testing import assert_allclose
 
+import otpoincare as otp
 from otpoincare.profiles.chaos.chaos_profile import ChaosProfile
 
 
@@ -51,3 +52,13 @@ def test_bad_degrees_are_refused(make_runs):
         ChaosProfile(2.5)
     with pytest.raises(ValueError, match="has 184756 terms; the limit is 5000"):
         ChaosProfile(10).fit(make_runs(20, 10))
+
+
+def test_a_chaos_that_is_too_large_is_refused_before_any_run():
+    model = ot.PythonFunction(12, 1, lambda x: [sum(x)])
+    algo = otp.PoincareAlgorithm.FromModel(model, ot.Normal(12), 20)
+    algo.setFeatureDimension(12)
+    algo.setProfile(otp.ChaosProfile(9))
+    with pytest.raises(ValueError, match="the limit is 5000"):
+        algo.run()
+    assert model.getEvaluationCallsNumber() == 0

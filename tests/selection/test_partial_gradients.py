@@ -85,3 +85,13 @@ def test_only_a_zero_column_that_matters_is_set_aside(jump, rng):
     campaign = screened(points, slope * a + b**2 / 2 + height, gradients)
     assert campaign.runs.known_of(0).all(axis=0).tolist() == [True, True, jump == "none", True]
     assert ["change with X2 " in note for note in campaign.notes] == [True] * (jump != "none")
+
+
+def test_the_loss_is_taken_in_the_known_derivatives(fit, sample_model):
+    points, values, gradients, _ = sample_model(MODEL, LAW, 20)
+    gradients[:, :, 3] = np.nan
+    settings = LINEAR | {"FeatureDimension": 1, "Profile": otp.ChaosProfile(1)}
+    result = fit(points, values, gradients, LAW, **settings)
+    axis, known = np.ravel(result.getFeatureMap().gradient([0] * 4))[:3], gradients[:, 0, :3]
+    expected = 1 - np.sum((known @ axis) ** 2) / (axis @ axis) / np.sum(known**2)
+    assert result.getPoincareLoss() == pytest.approx(expected)

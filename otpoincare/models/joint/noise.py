@@ -16,6 +16,8 @@ PRECISION = 1e-11
 _VALUE_SHARE = 0.1
 #: That belief is worth this many runs.
 _VALUE_SHARE_WEIGHT = 2.0
+#: It gives way to values that prove far more precise: it stays within this multiple of their noise.
+_DOUBT = 3.0
 #: A gradient is wild when its squared residual is this many times the median.
 _WILD = 25.0
 
@@ -90,8 +92,9 @@ class Noise:
         room = count * max(1 - (freedom - leverages.sum()) / count.sum(), 0.05)
         gradients = np.maximum(misfits @ metric / np.maximum(room, 1e-300), PRECISION**2)
         value_misfits = (weights * estimate.value_residuals**2).sum(axis=0) + carried
+        expected = np.minimum(_VALUE_SHARE * gradients, _DOUBT * self.values)
         belief = _VALUE_SHARE_WEIGHT * (count > 0)
-        values = (value_misfits + belief * _VALUE_SHARE * gradients) / (value_room + belief)
+        values = (value_misfits + belief * expected) / (value_room + belief)
         values = np.where(count > 0, values, np.maximum(values, PRECISION**2))
         return type(self)(values, gradients, metric, powers, trust)
 

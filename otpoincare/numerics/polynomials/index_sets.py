@@ -71,7 +71,8 @@ def likely_set(dimension: int, size: int) -> tuple[Exponents, Array]:
         members = math.comb(dimension, order) * math.comb(excess + order - 1, excess)
         cost = math.log(members) + _INPUT_COST * order + _DEGREE_COST * excess
         classes.append((cost, order, excess, members))
-    blocks, costs = [np.empty((0, dimension), np.uint8)], []
+    blocks = [np.empty((0, dimension), np.uint8)]
+    costs: list[float] = []
     for cost, order, excess, members in sorted(classes):
         if len(costs) + members <= size:
             for raised in combinations_with_replacement(range(order), excess):

@@ -75,6 +75,14 @@ class ChaosProfile(OutputwiseProfile):
     def __repr__(self) -> str:
         return f"ChaosProfile(degree={self.degree}, useGradients={self.useGradients})"
 
+    def check_dimension(self, dimension: int) -> None:
+        size = 0 if self.degree is None else LegendreBasis(dimension, int(self.degree)).size
+        if size > _MAX_TERMS:
+            raise ValueError(
+                f"A chaos of degree {self.degree} in {dimension} features has {size} terms; "
+                f"the limit is {_MAX_TERMS}."
+            )
+
     def _fit_output(self, data: Observations) -> FittedProfile:
         boxed = _in_unit_box(data)
         weights = _slope_weights(boxed)
@@ -103,12 +111,7 @@ class ChaosProfile(OutputwiseProfile):
                 1,
                 *(degree for degree in higher if LegendreBasis(dimension, degree).size <= limit),
             ]
-        size = LegendreBasis(dimension, int(self.degree)).size
-        if size > _MAX_TERMS:
-            raise ValueError(
-                f"A chaos of degree {self.degree} in {dimension} features has {size} terms; "
-                f"the limit is {_MAX_TERMS}."
-            )
+        self.check_dimension(dimension)
         return [int(self.degree)]
 
 
