@@ -30,7 +30,7 @@ error = np.sqrt(np.mean((np.array(metamodel(inputs)) - flows) ** 2)) / flows.std
 print(f"Relative error: {result.getRelativeError()[0]:.1e} estimated, {error:.1e} on new points")
 
 # %%
-# Sobol' indices come from the metamodel. The bounds on the total indices need only the gradients.
+# Sobol' indices come from the metamodel. The bounds on the total indices come from derivatives.
 sensitivity = otp.PoincareSensitivity(result)
 bounds = sensitivity.getTotalIndexUpperBounds()
 print("Input  First order   Total   Bound")

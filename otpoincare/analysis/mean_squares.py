@@ -18,6 +18,8 @@ from otpoincare.core.arrays import Array, Mask
 _DEGREES = 7
 #: Chance explains a squared gap of so many variances.
 _CHANCE_GAP = 4.0
+#: The relative error of the tabulated quantiles behind the points of the law.
+_TABLE_ERROR = 1e-5
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class Modelled:
         return self.mean(self.terms**2)
 
     @property
+    def error_norm(self) -> Array:
+        return np.sqrt(np.tensordot(self.error_shares, self.errors**2, 2) / len(self.errors))
+
+    @property
     def posterior_deviation(self) -> Array:
         """How far the draws move the root of the mean square."""
         changes = self.errors * (2 * self.terms[:, : self.errors.shape[1]] + self.errors)
@@ -97,7 +103,8 @@ class Modelled:
     def integration_deviation(self) -> Array:
         count = len(self.shares)
         excesses = np.einsum("sb,sb...->s...", self.shares, self.terms**2 - self.square)
-        return self._deviation(excesses * count / np.sqrt(max(count - 1, 1)))
+        scatter = self._deviation(excesses * count / np.sqrt(max(count - 1, 1)))
+        return np.hypot(scatter, _TABLE_ERROR * np.sqrt(self.square))
 
     def _deviation(self, changes: Array) -> Array:
         roots = np.sqrt(np.maximum(self.square + changes, 0.0))
@@ -149,21 +156,15 @@ class MeanSquare:
         squares = self._mixed(resampled_mean(runs.terms**2, runs.weights, seed))
         if model is None:
             return Resampled(self.value, squares)
-        deviations = np.hypot(
-            self._model_deviation(model) * self.exposure,
-            model.integration_deviation * (1 - self.trust),
-        )
+        deviations = (1 - self.trust) * self._model_deviation(model)
+        if not runs.is_sample:
+            # No resampling shows what a design leaves out, and no run has tested the posterior
+            # there. So the estimate bears the whole norm of the metamodel's error.
+            deviations = np.maximum(self._model_deviation(model), model.error_norm)
+        deviations = np.hypot(deviations, (1 - self.trust) * model.integration_deviation)
         noise = np.random.default_rng([seed, squares.shape[1]]).standard_t(_DEGREES, squares.shape)
         changes = np.maximum(deviations * noise, -np.sqrt(squares))
         return Resampled(self.value, np.abs(squares + changes * (2 * np.sqrt(squares) + changes)))
-
-    @property
-    def exposure(self) -> Array:
-        """The share of the metamodel's error that an estimate bears.
-
-        No resampling shows what a design leaves out, so there the runs are no surer than it is.
-        """
-        return 1 - self.trust * self.observed.is_sample
 
     @cached_property
     def _of_runs(self) -> Array:
