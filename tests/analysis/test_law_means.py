@@ -81,7 +81,7 @@ def test_a_few_gradients_do_not_outweigh_an_exact_metamodel(fit, rng, count):
 
 
 def test_features_alone_leave_out_a_derivative_that_no_run_has(fit, rng):
-    settings = {"FeatureSpace": otp.LinearFeatures(), "FeatureDimension": 1}
+    settings = {"FeatureSpace": otp.LinearFeatures(), "FeatureDimension": 2}
     x, gradients = rng.uniform(-1, 1, (20, 3)), [[3.0, 4.0, np.nan]] * 20
     result = fit(x, gradients, CUBE, algorithm=otp.PoincareFeatureAlgorithm, **settings)
     assert_allclose(otp.PoincareSensitivity(result).getDGSM(), [9, 16, np.nan])
