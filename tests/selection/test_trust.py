@@ -48,6 +48,10 @@ def test_faulty_gradients_do_no_harm(fit, rng, fault):
     faulty, alone = (fit(points, values, slopes, case.distribution) for slopes in (gradients, None))
     assert errors(faulty, case) <= 1.25 * errors(alone, case)
     assert any("gradients of y0 were set aside" in note for note in faulty.getWarnings())
+    sensitivity = otp.PoincareSensitivity(faulty)
+    truth = np.mean(case.draw(20_000, 1).gradients ** 2, axis=0)
+    np.testing.assert_allclose(sensitivity.getDGSM(), truth, rtol=0.03)
+    assert str(sensitivity).endswith("from the metamodel")
 
 
 def test_each_output_is_as_accurate_as_alone(fit, sample_model):
