@@ -10,7 +10,7 @@ import openturns as ot
 from otpoincare.analysis.constants import poincare_constant
 from otpoincare.analysis.dependence import dependent_pair
 from otpoincare.analysis.derivatives import Derivatives, TotalIndexBounds
-from otpoincare.analysis.flat_outputs import flat_outputs, round_off_sized
+from otpoincare.analysis.flat_outputs import flat_outputs
 from otpoincare.analysis.gradient_moment import activity_scores
 from otpoincare.analysis.index_graphs import Series, index_graph
 from otpoincare.analysis.labels import graph_label
@@ -19,6 +19,7 @@ from otpoincare.api.feature_result import PoincareFeatureResult
 from otpoincare.api.result import PoincareResult
 from otpoincare.core.arrays import Array, Mask
 from otpoincare.core.counts import checked_count
+from otpoincare.data.round_off import round_off_sized
 
 
 def computePoincareConstant(distribution: ot.Distribution) -> float:

@@ -68,8 +68,8 @@ def relative_loss(features: SmoothMap, runs: Runs) -> float:
         jacobians, is_known = features.jacobians(runs.points[rows]), runs.is_known[rows]
         for group in groups:
             seen = jacobians * is_known[:, group][:, :1]
-            loss += weights[rows] @ run_losses(runs.gradients[rows, group], seen)
-    return float(loss) / (gradient_energy(runs) or 1.0)
+            loss += float(weights[rows] @ run_losses(runs.gradients[rows, group], seen))
+    return loss / (gradient_energy(runs) or 1.0)
 
 
 def reduce_runs(features: SmoothMap, runs: Runs) -> ReducedRuns:

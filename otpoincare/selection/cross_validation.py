@@ -74,7 +74,10 @@ class FoldFit:
         losses, sloped = log_sizes(np.mean(errors**2, axis=1)), runs.take(runs.has_gradient)
         if len(sloped):
             misses = (model.jacobians(sloped.points) - sloped.gradients) / deviations[:, None]
-            of_gradients = log_sizes(squared_lengths(misses * sloped.is_known).mean(axis=1))
+            # A model can be exact in the known derivatives alone. Its values speak for the others.
+            unknown = (1 - sloped.is_known.mean(axis=2)) * errors[runs.has_gradient] ** 2
+            squares = squared_lengths(misses * sloped.is_known) + unknown
+            of_gradients = log_sizes(squares.mean(axis=1))
             losses[runs.has_gradient] = (losses[runs.has_gradient] + of_gradients) / 2
         check_finite(losses, variances)
         # Every fit is kept, and the factor of one kriging can take 400 MB.

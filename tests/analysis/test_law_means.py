@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import otpoincare as otp
-from otpoincare.analysis.flat_outputs import round_off_sized
+from otpoincare.data.round_off import round_off_sized
 
 CUBE = ot.JointDistribution([ot.Uniform()] * 3)
 

@@ -65,7 +65,7 @@ class AdaptivePolynomialFeatures(FeatureSpace):
         growth = np.ones((task.dimension, task.runs.dimension), bool)
         maps = (linear, nonlinear_start(task), additive_start(task) if task.is_guessed else None)
         starts = [(start, 0.0) for start in maps if start]
-        if task.is_guessed and (sparse := sparse_start(task)):
+        if sparse := sparse_start(task):
             starts.append(sparse)
         return [
             JointStart(Features(start, eigenvalues, _DESCRIPTION), growth=growth, search_cost=cost)

@@ -43,7 +43,7 @@ def sparse_start(task: FeatureTask) -> tuple[BasisExpansion, float] | None:
     terms = best_subset(table, targets, odds, _BEAM_RUNS // max(len(runs), 50)).terms
     if not len(terms):
         return None
-    coefficients: Array = np.linalg.lstsq(table[terms].T, targets / np.linalg.norm(targets))[0]
+    coefficients = np.linalg.lstsq(table[terms].T, targets)[0] / np.sqrt(targets @ targets)
     cost = -2 * (odds[terms].sum() + lgamma(len(terms) + 1))
     return BasisExpansion(basis.take(terms), coefficients[:, None]), float(cost)
 

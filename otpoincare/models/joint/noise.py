@@ -18,6 +18,9 @@ _VALUE_SHARE = 0.1
 _VALUE_SHARE_WEIGHT = 2.0
 #: It gives way to values that prove far more precise: it stays within this multiple of their noise.
 _DOUBT = 3.0
+#: Derivatives in some inputs can be fitted exactly while the values are not. Below this share of
+#: the values' variance, they would drown the values in the evidence and in round-off.
+_LEAST_RATIO = 1e-4
 #: A gradient is wild when its squared residual is this many times the median.
 _WILD = 25.0
 
@@ -96,6 +99,7 @@ class Noise:
         belief = _VALUE_SHARE_WEIGHT * (count > 0)
         values = (value_misfits + belief * expected) / (value_room + belief)
         values = np.where(count > 0, values, np.maximum(values, PRECISION**2))
+        gradients = np.maximum(gradients, _LEAST_RATIO * (1 - known.mean(axis=(0, 2))) * values)
         return type(self)(values, gradients, metric, powers, trust)
 
 

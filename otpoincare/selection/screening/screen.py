@@ -17,6 +17,7 @@ from otpoincare.data.findings import (
     without_values,
 )
 from otpoincare.data.magnitudes import check_magnitude, check_steepness, too_flat
+from otpoincare.data.round_off import round_off_sized
 from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.profiles.observations import evenly_spaced
 from otpoincare.selection.screening.contradictions import (
@@ -132,6 +133,7 @@ def _examined(runs: Runs) -> Indices:
 def _active_blank_columns(runs: Runs) -> Mask:
     """(q, d). What holds for one of the examined outputs is taken to hold for all the others."""
     is_active = np.array([runs.blank_columns(k) for k in range(runs.output_dimension)])
+    is_active &= ~round_off_sized(runs.values)[:, None]
     outputs = np.flatnonzero(is_active.any(axis=1))
     examined = outputs[evenly_spaced(len(outputs), _MAX_OUTPUTS)] if len(outputs) else outputs
     for output in examined:
