@@ -8,7 +8,6 @@ import numpy as np
 from benchmarks.gate.trials import published_cases
 from benchmarks.timing import print_table
 from benchmarks.values_only import design, errors_by_design, our_error, parse_arguments
-from otpoincare.selection.cross_validation import NEGLIGIBLE_ERROR
 
 
 def _errors(half: str, name: str, seed: int) -> list[float]:
@@ -31,9 +30,7 @@ def main(halves: list[str], count: int) -> None:
         for seed, row in enumerate(table)
     ]
     print_table("Errors, by the derivatives that are given", rows)
-    none, some, whole = (
-        np.maximum(np.vstack(list(errors.values())), NEGLIGIBLE_ERROR).reshape(-1, 3).T
-    )
+    none, some, whole = np.vstack(list(errors.values())).reshape(-1, 3).T
     rows = [
         {
             "tolerance": f"{slack - 1:.0%}",

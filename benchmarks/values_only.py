@@ -20,6 +20,7 @@ from benchmarks.gate.trials import Data, Trial, published_cases, test_set, value
 from benchmarks.peers import gaussian_kriging, matern_process, sparse_chaos
 from benchmarks.timing import fitted, print_table
 from otpoincare.core.arrays import Array
+from otpoincare.selection.cross_validation import NEGLIGIBLE_ERROR
 
 SIZE = 50
 PEERS = ("OpenTURNS kriging", "OpenTURNS chaos", "scikit-learn")
@@ -45,7 +46,8 @@ def peer_errors(case: FunctionCase, points: Array, values: Array) -> list[float]
 
 
 def _error(predicted: Array, truth: Array) -> float:
-    return float(np.sqrt(np.mean((np.ravel(predicted) - truth) ** 2)) / truth.std())
+    error = np.sqrt(np.mean((np.ravel(predicted) - truth) ** 2)) / truth.std()
+    return max(float(error), NEGLIGIBLE_ERROR)
 
 
 def design(case: FunctionCase, seed: int) -> Data:

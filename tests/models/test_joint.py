@@ -138,7 +138,7 @@ def test_profile_stays_sane_far_beyond_the_runs(fit, sample_model, differences):
     profile = result.getProfile()
     assert np.abs(profile(far)).max() < 5
     slopes = [profile.gradient(point)[0, 0] for point in far]
-    np.testing.assert_allclose(slopes, differences(profile, far).ravel(), atol=1e-6)
+    np.testing.assert_allclose(slopes, differences(profile, far, 1e-3).ravel(), atol=1e-6)
 
 
 @dataclass(frozen=True)
