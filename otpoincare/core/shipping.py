@@ -24,7 +24,7 @@ class Parcel:
         self._is_inherited = is_inherited
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpack, (self._content,)
+        return _Sealed, (self._content,)
 
     @cached_property
     def _content(self) -> bytes:
@@ -38,6 +38,17 @@ class Parcel:
                 "Create the object at fault inside the model's function, or define that function "
                 f"in a module that the workers can import. The cause: {error}"
             ) from error
+
+
+class _Sealed(Parcel):
+    """A parcel on its way. Dask's scheduler unpickles each task, but must not load the model."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+
+    @cached_property
+    def model(self) -> ot.Function:
+        return pickle.loads(self._content)
 
 
 def forks(executor: Executor | None) -> bool:
@@ -55,7 +66,3 @@ def _pickled_with_globals(model: ot.Function) -> bytes:
             return pickle.dumps(model)
         finally:
             dill.settings.update(settings)
-
-
-def _unpack(content: bytes) -> Parcel:
-    return Parcel(pickle.loads(content))

@@ -79,8 +79,9 @@ class Caller:
 def _answer(parcel: Parcel, call: Call) -> Outcome:
     """The value comes first, as an adjoint solver may reuse the state that it leaves."""
     try:
+        model = parcel.model
         with interruptible_call():
-            outcome = Outcome(np.array(parcel.model(call.point)))
+            outcome = Outcome(np.array(model(call.point)))
     except Exception as error:
         raise RuntimeError(
             f"The model failed {call.place}, x = {call.point.tolist()}: "
@@ -90,7 +91,7 @@ def _answer(parcel: Parcel, call: Call) -> Outcome:
         return outcome
     try:
         with interruptible_call():
-            jacobian = call.jacobian(parcel.model)
+            jacobian = call.jacobian(model)
     except Exception as error:
         logger.warning(
             "The model's gradient raised an error %s, so that run only has its value: %s",
