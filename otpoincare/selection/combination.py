@@ -23,26 +23,37 @@ _LEAST_WEIGHT = 0.1
 _THRESHOLDS = (3.0, 10.0, 30.0)
 #: A guard must leave less than this share of the error that the model expects under the law.
 _GUARD_GAIN = 1 / 3
+#: A model clearly leads when its typical held-out error is so many times smaller.
+_CLEAR_LEAD = 2.0
 
 
 def guarded(sharp: Finalist, cautious: Finalist, deviations: Array) -> Finalist:
-    """The model with a fallback, if that removes most of its error and spoils no held-out run.
-
-    A cautious model that is itself poor is nothing to fall back on.
-    """
-    evidence, unit = sharp.evidence, cautious.evidence.held_out_error() + NEGLIGIBLE_ERROR
-    if unit.min() > POOR_ERROR:
+    """The model with a fallback on the cautious one, where that is called for."""
+    unit = cautious.evidence.held_out_error() + NEGLIGIBLE_ERROR
+    size = None if sharp is cautious else _threshold(sharp.evidence, cautious.evidence, unit)
+    if size is None:
         return sharp
-    trials = {size: evidence.guarded(cautious.evidence, size * unit) for size in _THRESHOLDS}
+    model = guard_model(sharp.model, cautious.model, size * unit * deviations, cautious.dimension)
+    evidence = sharp.evidence.guarded(cautious.evidence, size * unit)
+    return Finalist(sharp.method, model, cautious.dimension, evidence)
+
+
+def _threshold(sharp: Evidence, cautious: Evidence, unit: Array) -> float | None:
+    """One that removes most of the model's expected error and spoils no held-out run, if any.
+
+    Beside a poor cautious model, expected errors are too rough to go by. A model that clearly leads
+    on the held-out runs is then left free, and any other has not earned its departures.
+    """
+    if unit.min() > POOR_ERROR:
+        lead = np.exp(sharp.weights.held_out @ (cautious.losses - sharp.losses))
+        return None if lead > _CLEAR_LEAD else _THRESHOLDS[0]
+    trials = {size: sharp.guarded(cautious, size * unit) for size in _THRESHOLDS}
     size = min(trials, key=lambda size: np.linalg.norm(trials[size].posterior_error()))
     before, after = (
         np.linalg.norm([one.posterior_error(), one.held_out_error()], axis=1)
-        for one in (evidence, trials[size])
+        for one in (sharp, trials[size])
     )
-    if not (after < before * [_GUARD_GAIN, TIE]).all():
-        return sharp
-    model = guard_model(sharp.model, cautious.model, size * unit * deviations, cautious.dimension)
-    return Finalist(sharp.method, model, cautious.dimension, trials[size])
+    return size if (after < before * [_GUARD_GAIN, TIE]).all() else None
 
 
 def choose(finalists: list[Finalist], may_blend: bool, rows: Rows = slice(None)) -> Array:

@@ -157,6 +157,16 @@ def test_without_a_law_enough_runs_outweigh_the_probes(select, monkeypatch, enou
     assert result.getRelativeError()[0] < 3e-4
 
 
+@pytest.mark.parametrize(("size", "falls_back"), [(0.35, True), (0.05, False)])
+def test_beside_a_poor_cautious_model_only_a_clear_leader_is_free(select, size, falls_back):
+    rows = (
+        row("sharp", size, frequency=50.0, runaway=3.0),
+        row("cautious", 0.5, 6, is_cautious=True),
+    )
+    far = select(*rows).getMetaModel()([3.0, 0, 0, 0, 0, 0])[0]
+    assert (far < 4.5) == falls_back
+
+
 def test_a_sharp_model_falls_back_where_it_runs_away(select):
     result = select(row("sharp", 1e-4, runaway=100.0), row("cautious", 0.01, 6, is_cautious=True))
     assert "fallback" in str(result)
