@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array, Indices
+from otpoincare.core.arrays import Array, Indices, count_levels
 from otpoincare.core.categories import Category
 from otpoincare.data.cells import as_numbers, describe_text
 from otpoincare.data.levels import has_levels, read_levels
@@ -20,7 +20,8 @@ from otpoincare.data.names import (
     match_labels,
     numbered_names,
 )
-from otpoincare.data.points import check_finite, confirm_order
+from otpoincare.data.points import check_finite
+from otpoincare.data.strays import check_order_fits, check_order_is_unique
 from otpoincare.data.tables import Table, import_hint
 
 _ARGUMENT = "inputSample"
@@ -72,7 +73,7 @@ def read_inputs(table: Table, law: ot.Distribution | None) -> Inputs:
     notes: tuple[str, ...] = ()
     if strays:
         notes = (describe_strays(labels, of_law, strays, _ARGUMENT),)
-        confirm_order(points[:, list(strays)], _usual_values(law, strays), notes[0])
+        _confirm_order(points[:, list(strays)], law, strays, notes[0])
     return Inputs(points, spellings, order, categories, notes)
 
 
@@ -90,9 +91,12 @@ def _check_law(table: Table, law: Any) -> None:
         )
 
 
-def _usual_values(law: ot.Distribution, inputs: Sequence[int]) -> Array:
+def _confirm_order(points: Array, law: ot.Distribution, inputs: Sequence[int], note: str) -> None:
     marginals = [law.getMarginal(index) for index in inputs]
-    return np.array([[each.computeScalarQuantile(p) for each in marginals] for p in _USUAL])
+    span = np.array([[each.computeScalarQuantile(p) for each in marginals] for p in _USUAL])
+    levels = [len(each.getSupport()) if each.isDiscrete() else np.inf for each in marginals]
+    check_order_fits(points, span, note)
+    check_order_is_unique(points, span, note, count_levels(points)[:, None] <= np.array(levels))
 
 
 def _read_cells(

@@ -2,7 +2,7 @@
 
 Labels that spell the names give the order. Default labels say nothing, so their columns are taken
 in order. Other labels that spell no name are strays: their columns are taken in order too, but the
-caller must confirm that and say so. Any other table is refused, with its labels.
+caller must confirm that by their values. Any other table is refused, with its labels.
 """
 
 import re
@@ -88,7 +88,12 @@ def match_labels(labels: Names | None, names: Names, argument: str) -> Match:
             f"({listing(names)}): some names agree, in another order, and others are missing or "
             "repeated. Rename the columns, or pass a plain array in the expected order."
         )
-    strays = [column for column, place in enumerate(places) if place is None]
+    # OpenTURNS makes up a name for each marginal that has none, beside those that have one.
+    strays = [
+        column
+        for column, place in enumerate(places)
+        if place is None and not (_DEFAULT_NAME.fullmatch(names[column]) and "X0" in names)
+    ]
     return Match(in_order, False, () if is_numbered(labels) else tuple(strays))
 
 

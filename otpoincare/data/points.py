@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import openturns as ot
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.categories import Category
 from otpoincare.data.cells import read_numbers
 from otpoincare.data.levels import encode_labels
 from otpoincare.data.names import Names, describe_strays, listing, match_labels
+from otpoincare.data.strays import check_order_fits, check_order_is_unique
 from otpoincare.data.tables import as_labels, import_hint, open_table
 
 _log = logging.getLogger(__name__)
@@ -71,19 +73,13 @@ def arrange_points(data: Any, names: Names, argument: str, domain: Domain) -> Ar
         note = describe_strays(labels, names, match.strays, argument)
         if domain.span is not None:
             strays = list(match.strays)
-            confirm_order(points[:, strays], domain.span[:, strays], note)
+            evidence = points[:, strays], domain.span[:, strays], note
+            check_order_fits(*evidence)
+            # A sample drawn from the law bears the law's names, which need not be the model's.
+            if not isinstance(data, ot.Sample):
+                check_order_is_unique(*evidence)
         _log.warning(note)
     return points[0] if is_point else points
-
-
-def confirm_order(points: Array, span: Array, assumption: str) -> None:
-    """Refuse columns taken in order, if one lies mostly well outside its input's usual values."""
-    is_far = np.abs(points - span.mean(axis=0)) > np.ptp(span, axis=0)
-    if (is_far.sum(axis=0) > len(points) / 2).any():
-        raise ValueError(
-            f"{assumption} Their values do not fit that order. Rename the columns, or pass a "
-            "plain array in the expected order."
-        )
 
 
 def check_finite(points: Array, names: Sequence[str], argument: str) -> None:

@@ -84,6 +84,42 @@ def test_unknown_labels_whose_values_fit_the_law_are_taken_in_order_and_named():
     assert "(Young, load) of inputSample" in campaign.notes[0] and "for (E, F)" in campaign.notes[0]
 
 
+def read_strays(marginals, order):
+    distribution = ot.JointDistribution(marginals)
+    distribution.setDescription(NAMES)
+    ot.RandomGenerator.SetSeed(0)
+    points = np.array(ot.LHSExperiment(distribution, 20).generate())
+    table = frame(points, ["Young", "load", "length"]).iloc[:, order]
+    return read_campaign(table, Y, None, distribution)
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2]])
+@pytest.mark.parametrize("second", [ot.Normal(10, 1), ot.Normal(11, 1.5), ot.Uniform(8, 13)])
+def test_unknown_labels_whose_values_fit_two_orders_are_refused(second, order):
+    with pytest.raises(ValueError, match=r"length.* would fit another order too"):
+        read_strays([ot.Normal(10, 1), second, ot.Uniform(0, 1)], order)
+
+
+@pytest.mark.parametrize("second", [ot.Uniform(0, 2), ot.Bernoulli(0.5), ot.Dirac(0.5)])
+def test_unknown_labels_are_taken_if_overlapping_laws_leave_one_order(second):
+    assert read_strays([ot.Uniform(0, 1), second, ot.Normal(3, 0.5)], [0, 1, 2]).notes
+
+
+def test_names_that_openturns_made_up_for_some_marginals_say_nothing():
+    table = frame(X[:, [0, 1, 1]], ["E", "left", "right"])
+    distribution = ot.Normal(MEANS[[0, 1, 1]], [20.0, 1.0, 1.0])
+    distribution.setDescription(["E", "X0", "X1"])
+    assert read_campaign(table, Y, None, distribution).input_names == ("E", "left", "right")
+
+
+def test_points_with_unknown_labels_that_fit_two_orders_are_refused():
+    campaign = read_campaign(frame(X / MEANS, NAMES), Y, None, None)
+    with pytest.raises(ValueError, match="would fit another order too"):
+        campaign.read_points({"load": 1.0, "Young": 1.1, "L": 1.0}, "X")
+    drawn = described(X / MEANS, ["Young", "load", "length"])
+    assert_array_equal(campaign.read_points(drawn, "X"), X / MEANS)
+
+
 @pytest.mark.parametrize(
     ("inputs", "names", "expected"),
     [
