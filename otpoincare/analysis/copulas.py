@@ -13,8 +13,10 @@ import numpy as np
 import openturns as ot
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
+from otpoincare.analysis.latent_scores import LatentBlock
 from otpoincare.core.arrays import Array, Indices
 from otpoincare.laws.kinds import atoms_of, class_name, implementation, independent_blocks
+from otpoincare.laws.levels import law_levels
 from otpoincare.laws.quantiles import conditional_quantiles
 
 #: Inputs of a block that OpenTURNS conditions numerically, once for each of their orders.
@@ -135,26 +137,38 @@ class AtomBlock:
         return scores
 
 
-Block = EllipticalBlock | GeneralBlock | ComonotoneBlock | AtomBlock
+Block = EllipticalBlock | GeneralBlock | ComonotoneBlock | AtomBlock | LatentBlock
 
 
-def copula_blocks(distribution: ot.Distribution) -> list[Block]:
-    """The independent blocks of a law's copula, in the order of the inputs."""
-    blocks = _blocks(distribution)
-    are_dependent = [
-        not isinstance(block, AtomBlock) and block.depends(k)
-        for block in blocks
-        for k in range(block.dimension)
-    ]
-    for index in np.flatnonzero(are_dependent).tolist():
-        # Its score would tell more about the others than its value does.
-        if not distribution.getMarginal(index).isContinuous():
-            raise ValueError(
-                f"Shapley effects need dependent inputs to be continuous, and input {index} "
-                f"({distribution.getDescription()[index]}) is not. Discrete inputs may depend on "
-                "each other in an ot.FiniteDiscreteDistribution."
-            )
-    return blocks
+def copula_blocks(distribution: ot.Distribution, shape: Array | None = None) -> list[Block]:
+    """The independent blocks of a law's copula, in the order of the inputs.
+
+    With a `shape`, the normal copula of that correlation matrix stands in for the law's own.
+    """
+    blocks = _blocks(distribution) if shape is None else [EllipticalBlock(shape)]
+    starts = np.cumsum([0, *(block.dimension for block in blocks)]).tolist()
+    return [_on_values(*pair, distribution) for pair in zip(blocks, starts, strict=False)]
+
+
+def _on_values(block: Block, start: int, law: ot.Distribution) -> Block:
+    """The block, conditioned on the values of its inputs where their scores would tell more."""
+    if isinstance(block, AtomBlock | LatentBlock):
+        return block
+    dependent = filter(block.depends, range(block.dimension))
+    stepped = [k for k in dependent if not law.getMarginal(start + k).isContinuous()]
+    if not stepped:
+        return block
+    is_discrete = all(law.getMarginal(start + k).isDiscrete() for k in stepped)
+    if is_discrete and isinstance(block, EllipticalBlock) and block.freedom is None:
+        shares = {k: law_levels(law, start + k)[1] for k in stepped}
+        edges = {k: ndtri(np.cumsum(each)[:-1].clip(max=1.0)) for k, each in shares.items()}
+        return LatentBlock(block.shape, edges)
+    names = [law.getDescription()[start + k] for k in stepped]
+    raise ValueError(
+        f"Shapley effects need dependent inputs to be continuous, and ({', '.join(names)}) are "
+        "not. Discrete inputs may depend on others through an ot.NormalCopula, or on each other "
+        "in an ot.FiniteDiscreteDistribution."
+    )
 
 
 def _blocks(law: ot.Distribution) -> list[Block]:

@@ -6,13 +6,7 @@ from typing import Any
 
 import openturns as ot
 
-from otpoincare.analysis.copulas import (
-    AtomBlock,
-    Block,
-    EllipticalBlock,
-    GeneralBlock,
-    copula_blocks,
-)
+from otpoincare.analysis.copulas import AtomBlock, Block, GeneralBlock, copula_blocks
 from otpoincare.analysis.dependence import normal_shape
 from otpoincare.analysis.index_graphs import Series, index_graph
 from otpoincare.analysis.replicates import Estimate, Quantiles, Shares, default_size, design_size
@@ -174,9 +168,9 @@ class PoincareSensitivity(DerivativeSensitivity):
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        if self._dependence and not self._reduction.is_distribution_given:
-            return [EllipticalBlock(normal_shape(self._campaign.runs))]
-        return copula_blocks(self._reduction.distribution)
+        is_guessed = self._dependence and not self._reduction.is_distribution_given
+        shape = normal_shape(self._campaign.runs) if is_guessed else None
+        return copula_blocks(self._reduction.distribution, shape)
 
     @cached_property
     def _sobol(self) -> SobolAnalysis:

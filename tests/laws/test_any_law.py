@@ -149,6 +149,26 @@ def test_shapley_effects_of_a_table():
     assert_allclose(effects(law, lambda x: x[:, [0]]), [0.82, 0.18], atol=0.02)
 
 
+@pytest.mark.parametrize("correlation", [0.5, 0.9])
+def test_shapley_effects_of_a_switch_under_a_normal_copula(correlation):
+    # The sign of the second score explains the share 2ρ²/π of the first, and gets half of that.
+    copula = ot.NormalCopula(ot.CorrelationMatrix([[1, correlation], [correlation, 1]]))
+    law = ot.JointDistribution([ot.Normal(), ot.Bernoulli(0.5)], copula)
+    share = correlation**2 / np.pi
+    assert_allclose(effects(law, lambda x: x[:, [0]]), [1 - share, share], atol=0.015)
+
+
+def test_shapley_effects_of_levels_under_a_normal_copula_are_those_of_their_table():
+    shape = ot.CorrelationMatrix([[1, 0.9, -0.6], [0.9, 1, -0.5], [-0.6, -0.5, 1]])
+    marginals = [ot.Bernoulli(0.3), ot.Binomial(2, 0.5), ot.Bernoulli(0.5)]
+    law = ot.JointDistribution(marginals, ot.NormalCopula(shape))
+    with seeded(0):
+        points, counts = np.unique(law.getSample(50_000), axis=0, return_counts=True)
+    table = ot.FiniteDiscreteDistribution(points, counts / counts.sum())
+    found, expected = (effects(each, lambda x: x @ [[3], [-1], [0]]) for each in (law, table))
+    assert_allclose(found, expected, atol=0.03)
+
+
 @pytest.mark.parametrize("name", ["ordinal sum", "MarshallOlkinCopula", "python vector"])
 def test_shapley_effects_are_refused_without_conditional_draws(name):
     with pytest.raises(ValueError, match="OpenTURNS has none"):
