@@ -13,6 +13,7 @@ import openturns as ot
 from otpoincare.core.arrays import Array, Mask, chunks
 from otpoincare.core.maps import SmoothMap
 from otpoincare.core.runs import weighted_moments
+from otpoincare.laws.density import log_density
 from otpoincare.laws.draws import draw
 from otpoincare.poincare.loss import orthonormal_axes, project_off, squared_lengths
 
@@ -42,9 +43,7 @@ class _LevelSet:
         return self.features.jacobians(points) * self.scales / self.spreads[:, None]
 
     def log_density(self, points: Array, normals: Array) -> Array:
-        of_law = np.array(self.distribution.computeLogPDF(ot.Sample(points)))[:, 0]
-        # OpenTURNS writes the logarithm of 0 as the lowest float.
-        of_law = np.where(of_law < -1e300, -np.inf, of_law)
+        of_law = log_density(self.distribution, points)
         return of_law - np.linalg.slogdet(normals @ normals.mT).logabsdet / 2
 
     def land(self, points: Array) -> Array:
