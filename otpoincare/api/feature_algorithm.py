@@ -62,16 +62,16 @@ class PoincareFeatureAlgorithm(Configurable):
     def run(self) -> None:
         """Fit the features."""
         self._result = None
-        self._settings.check(self._source.input_names)
         campaign = self._source.campaign(self._weights, self._drops_failed_runs)
         with monitored(self._progress_callback, self._stop_callback) as monitor, one_blas_thread():
             prepared = Preparation.build(campaign, self._source.distribution, self._categorical)
+            settings = prepared.adapted(self._settings)
+            settings.check(prepared.coordinate_names)
             check_magnitude(prepared.campaign.runs.gradients, "gradientSample", campaign.rows)
             runs = frugally_standardised(prepared.campaign.runs, prepared.coordinates)
             if runs.has_gradient.any() and not runs.has_gradient.all():
                 runs = runs.take(runs.has_gradient)
             context = prepared.context(self._fit_executor, monitor.should_stop)
-            settings = prepared.adapted(self._settings)
             features = features_with_kept_coordinates(
                 runs, settings, context, monitor.phase(0.0, 100.0)
             )
@@ -85,3 +85,8 @@ class PoincareFeatureAlgorithm(Configurable):
         if self._result is None:
             raise ValueError("There is no result yet: call run() before getResult().")
         return self._result
+
+    def _check_feature_dimension(self, m: int) -> None:
+        """Indicators count in m, and there may be more of them than inputs. `run` counts them."""
+        if not (self._categorical or self._source.campaign(None, drop_failed=True).categories):
+            super()._check_feature_dimension(m)

@@ -39,12 +39,15 @@ class Configurable:
         """Set the number of features, from 1 to the number of inputs."""
         if m is not None:
             m = checked_count(m, "The feature dimension")
-            if m > self._input_dimension:
-                raise ValueError(
-                    f"The feature dimension must be from 1 to {self._input_dimension}, "
-                    f"the number of inputs; got {m}."
-                )
+            self._check_feature_dimension(m)
         self._settings = replace(self._settings, dimension=m)
+
+    def _check_feature_dimension(self, m: int) -> None:
+        if m > self._input_dimension:
+            raise ValueError(
+                f"The feature dimension must be from 1 to {self._input_dimension}, "
+                f"the number of inputs; got {m}."
+            )
 
     def getFeatureDimension(self) -> int | None:
         """Return the number of features that was set, or None."""

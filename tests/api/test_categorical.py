@@ -234,3 +234,15 @@ def test_a_finite_law_proposes_the_points_that_have_no_run(fit):
     result = fit(grid[is_run], np.sin(grid[is_run]).sum(axis=1), None, law, **settings)
     assert sorted(np.array(otp.proposePoints(result, 4)).tolist()) == sorted(grid[~is_run].tolist())
     assert otp.proposePoints(result, 20).getSize() == 20
+
+
+def test_features_alone_may_outnumber_the_inputs_by_their_indicators():
+    algo = otp.PoincareFeatureAlgorithm(runs(20)[0], [[1.0, np.nan, 2.0]] * 20, law_of())
+    algo.setCategoricalInputs(["material"])
+    algo.setFeatureSpace(otp.LinearFeatures())
+    algo.setFeatureDimension(4)
+    algo.run()
+    assert algo.getResult().getFeatureDimension() == 4
+    algo.setFeatureDimension(6)
+    with pytest.raises(ValueError, match="from 1 to 5"):
+        algo.run()
