@@ -9,6 +9,7 @@ import openturns as ot
 from otpoincare.analysis.copulas import AtomBlock, Block, GeneralBlock, copula_blocks
 from otpoincare.analysis.dependence import normal_shape
 from otpoincare.analysis.index_graphs import Series, index_graph
+from otpoincare.analysis.latent_scores import LatentBlock
 from otpoincare.analysis.replicates import Estimate, Quantiles, Shares, default_size, design_size
 from otpoincare.analysis.shapley import shapley_effects
 from otpoincare.analysis.sobol import SobolAnalysis
@@ -21,7 +22,7 @@ from otpoincare.core.counts import checked_count
 LARGEST_GROUP = 6
 #: Points times inputs. The outputs of a design this large take 2 GB for each output.
 LARGEST_DESIGN = 2**28
-#: The default size where each conditional draw is a search for a root.
+#: The default size where each conditional draw is a search or a walk.
 _GENERAL_COPULA_SIZE = 2**13
 
 
@@ -80,7 +81,7 @@ class PoincareSensitivity(DerivativeSensitivity):
             return self._size
         size = default_size(self._campaign.runs.dimension)
         is_slow = self._dependence and any(
-            isinstance(b, GeneralBlock | AtomBlock) for b in self._blocks
+            isinstance(b, GeneralBlock | AtomBlock | LatentBlock) for b in self._blocks
         )
         return min(size, _GENERAL_COPULA_SIZE) if is_slow else size
 
