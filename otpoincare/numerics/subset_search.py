@@ -12,8 +12,8 @@ import numpy as np
 
 from otpoincare.core.arrays import Array, Indices
 
-#: At most this share of the values is spent on terms, and no more than this many.
-_SHARE, _MOST_TERMS = 0.7, 150
+#: At most this share of the values is spent on terms.
+_SHARE = 0.7
 #: The search ends after this many terms that bring no better subset.
 _PATIENCE = 10
 #: What a coefficient costs beside the choice of its term, since its size is not known either.
@@ -80,8 +80,8 @@ class _Beam:
         )
 
 
-def best_subset(table: Array, values: Array, odds: Array, width: int) -> Subset:
-    """Search with `width` subsets at a time.
+def best_subset(table: Array, values: Array, odds: Array, width: int, most: int) -> Subset:
+    """Search with `width` subsets at a time, of `most` terms at most.
 
     The table (K, n) and the values (n,) are rid of the constant already. `odds` (K,) holds the
     logarithm of each term's prior probability.
@@ -92,7 +92,7 @@ def best_subset(table: Array, values: Array, odds: Array, width: int) -> Subset:
         np.empty((1, 0), np.intp), np.empty((1, 0, size)), values[None], norms[None], np.zeros(1)
     )
     best = Subset(np.inf, np.empty(0, np.intp))
-    for length in range(1, 1 + int(min(_SHARE * size, size - 3, _MOST_TERMS))):
+    for length in range(1, 1 + int(min(_SHARE * size, size - 3, most))):
         longer = beam.extended(table, prices, _DEPENDENT * norms, width)
         if longer is None:
             break

@@ -124,7 +124,8 @@ def _has_values_only(runs: Runs) -> bool:
 
 
 def _can_be_kriged(runs: Runs) -> bool:
-    return runs.dimension <= _MAX_KRIGED or not runs.has_whole_gradient.any()
+    has_most_derivatives = runs.is_known.mean(axis=(1, 2)).max() > 0.5
+    return runs.dimension <= _MAX_KRIGED or not has_most_derivatives
 
 
 _LINEAR, _ADAPTIVE, _KRIGING = LinearFeatures(), AdaptivePolynomialFeatures(), KrigingProfile()

@@ -22,7 +22,7 @@ def test_the_search_finds_the_best_of_all_subsets(rng):
     expected = min(
         combinations(range(14), 3), key=lambda rows: np.linalg.lstsq(table[rows, :].T, values)[1]
     )
-    assert sorted(best_subset(table, values, np.full(14, -5.0), 8).terms) == list(expected)
+    assert sorted(best_subset(table, values, np.full(14, -5.0), 8, 10).terms) == list(expected)
 
 
 @pytest.mark.parametrize("dimension", [1, 3, 40])

@@ -13,6 +13,8 @@ from otpoincare.numerics.polynomials.polynomial_basis import PolynomialBasis
 from otpoincare.numerics.subset_search import best_subset
 
 _MAX_RUNS, _DICTIONARY_SIZE = 300, 3_000
+#: The terms of the quick searches that choose a warp, and of the last one.
+_TRIAL_TERMS, _MOST_TERMS = 35, 150
 #: The runs, summed over the subsets that are followed at a time. Few runs need the wider search.
 _BEAM_RUNS = 500
 #: The logarithm of the ratio between the slopes of a warp at the two ends of the values.
@@ -37,10 +39,10 @@ def sparse_start(task: FeatureTask) -> tuple[BasisExpansion, float] | None:
     table = centred(basis.values(runs.points))
     if not task.is_affine:
         warps = [centred(warp) for warp in _warps(values)]
-        targets = min(warps, key=lambda warp: best_subset(table, warp, odds, 1).cost)
+        targets = min(warps, key=lambda warp: best_subset(table, warp, odds, 1, _TRIAL_TERMS).cost)
     else:
         targets = centred(values)
-    terms = best_subset(table, targets, odds, _BEAM_RUNS // max(len(runs), 50)).terms
+    terms = best_subset(table, targets, odds, _BEAM_RUNS // max(len(runs), 50), _MOST_TERMS).terms
     if not len(terms):
         return None
     coefficients = np.linalg.lstsq(table[terms].T, targets)[0] / np.sqrt(targets @ targets)
