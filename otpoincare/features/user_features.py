@@ -8,10 +8,9 @@ from typing import Any, Self
 import numpy as np
 import openturns as ot
 
-from otpoincare.core.arrays import Array, Indices, chunks
+from otpoincare.core.arrays import Array, Indices, Mask, chunks
 from otpoincare.core.gradients import with_true_gradient
 from otpoincare.core.limits import MAX_TERMS
-from otpoincare.core.maps import SmoothMap
 from otpoincare.core.runs import Runs
 from otpoincare.features.physical_inputs import PhysicalInputs
 from otpoincare.features.space import (
@@ -133,11 +132,11 @@ def _scalar_functions(basis: Any) -> tuple[ot.Function, ...]:
 
 
 def _independent_basis(
-    functions: tuple[ot.Function, ...], physical: SmoothMap, runs: Runs
+    functions: tuple[ot.Function, ...], physical: PhysicalInputs, runs: Runs
 ) -> UserBasis:
     """The terms that add something to the earlier ones, centred and with gradients of size 1."""
     size, inputs = len(functions), physical.values(runs.points)
-    _check_defined(functions, inputs)
+    is_constant = _constant_terms(functions, inputs)
     functions = tuple(with_true_gradient(function, inputs) for function in functions)
     raw = UserBasis(
         functions, physical, np.arange(size), np.zeros(size), np.ones(size), np.eye(size)
@@ -145,21 +144,31 @@ def _independent_basis(
     means, root = _moments(raw, runs)
     scales = np.linalg.norm(root, axis=0)
     varying = np.flatnonzero(scales > _CONSTANT * np.abs(means))
+    if (
+        physical.coordinates.indicators
+        and (by_level := np.flatnonzero(~is_constant & (scales == 0))).size
+    ):
+        raise ValueError(
+            f"Term {by_level[0]} of the basis changes only with a categorical input, so it has no "
+            "gradient to be fitted by. Take that input as discrete, or use another feature space."
+        )
     kept = varying[_independent_columns(root[:, varying] / scales[varying])]
     _log.debug("Constant or dependent terms: %s", np.setdiff1d(raw.positions, kept))
     unit = root[:, kept] / scales[kept]
     return replace(raw.take(kept), centres=means[kept], scales=scales[kept], gram=unit.T @ unit)
 
 
-def _check_defined(functions: tuple[ot.Function, ...], inputs: Array) -> None:
-    sample = ot.Sample(np.ascontiguousarray(inputs))
+def _constant_terms(functions: tuple[ot.Function, ...], inputs: Array) -> Mask:
+    """Those with one value at every run. A term that raises at a run is refused."""
+    sample, is_constant = ot.Sample(np.ascontiguousarray(inputs)), np.ones(len(functions), bool)
     for position, function in enumerate(functions):
         try:
-            function(sample)
+            is_constant[position] = not np.ptp(function(sample))
         except Exception as error:  # OpenTURNS raises several types, and so may a user's code.
             raise ValueError(
                 f"Term {position} of the basis must be defined at every run, but raised: {error}"
             ) from error
+    return is_constant
 
 
 def _moments(basis: UserBasis, runs: Runs) -> tuple[Array, Array]:

@@ -14,8 +14,11 @@ from otpoincare.features.linear import AllInputs
 from otpoincare.features.space import FeatureTask
 from otpoincare.laws.coordinates import StandardCoordinates
 from otpoincare.poincare.loss import reduce_runs, squared_lengths
-from otpoincare.profiles.kernel.kriging import KrigingProfile
+from otpoincare.profiles.kernel.kriging import KrigingProfile, SlopeKrigingProfile
 from otpoincare.profiles.outputs import ProfileStack
+
+#: Kriging of very many runs needs their values.
+_SLOPE_PILOT_RUNS = 1_000
 
 
 def never() -> bool:
@@ -42,6 +45,7 @@ class Training:
 
     runs: Runs
     context: Context
+    has_values: bool = True
 
     def task(self, dimension: int, refine: bool = False) -> FeatureTask:
         context = self.context
@@ -67,7 +71,7 @@ class Training:
         """The runs as feature spaces want them: each with a gradient, and outputs of one size."""
         runs = self.runs
         if self._lacks_gradients:
-            runs = _with_pilot_gradients(runs)
+            runs = _with_pilot_gradients(runs, self.has_values)
         elif not runs.is_known.all():
             runs = runs.take(runs.has_whole_gradient)
         return balanced(runs)
@@ -101,8 +105,11 @@ def linear_rank(runs: Runs, share: float) -> int:
     return 1 + int(np.argmax(losses <= share * eigenvalues.sum()))
 
 
-def _with_pilot_gradients(runs: Runs) -> Runs:
+def _with_pilot_gradients(runs: Runs, has_values: bool) -> Runs:
     """Unknown derivatives are taken from kriging on all inputs. They only ever guide features."""
-    pilot = fit_profile(KrigingProfile(), AllInputs.identity(runs.dimension), runs)
+    profile, sample = KrigingProfile(), runs
+    if not has_values:
+        profile, sample = SlopeKrigingProfile(), runs.thinned(_SLOPE_PILOT_RUNS)
+    pilot = fit_profile(profile, AllInputs.identity(runs.dimension), sample)
     gradients = np.where(runs.is_known, runs.gradients, pilot.jacobians(runs.points))
     return replace(runs, gradients=gradients, is_known=whole_gradients(len(runs)))

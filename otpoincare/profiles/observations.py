@@ -41,6 +41,8 @@ class Observations:
         The output is ``mean + deviation * values``.
     unseen : (m,)
         The share of each feature's derivative that unknown derivatives leave open.
+    has_values
+        False where the values only fill a place, and the slopes alone are known.
     """
 
     points: Array
@@ -53,6 +55,7 @@ class Observations:
     mean: float
     deviation: float
     unseen: Array
+    has_values: bool = True
 
     def __len__(self) -> int:
         return len(self.points)
@@ -67,8 +70,9 @@ class Observations:
 
     @cached_property
     def is_observed(self) -> Mask:
-        """False for the targets that only fill the place of an unknown slope."""
-        return np.concatenate([np.ones(len(self), bool), self.frames.any(axis=2).ravel()])
+        """False for the targets that only fill the place of an unknown one."""
+        slopes = self.frames.any(axis=2).ravel()
+        return np.concatenate([np.full(len(self), self.has_values), slopes])
 
     @property
     def shares_frames(self) -> bool:

@@ -52,7 +52,7 @@ def select_features(
                 dimension,
                 100 * loss,
             )
-    return space.fit(Training(runs, context).task(dimension, refine))
+    return space.fit(Training(runs, context, has_values=False).task(dimension, refine))
 
 
 def _choices(settings: Settings) -> list[_Choice]:
@@ -81,7 +81,7 @@ def _search(
 ) -> tuple[_Choice, int, float]:
     """The best choice at the first m whose held-out loss suffices, or else at the last."""
     is_held = assign_folds(runs.points, 5) == 1
-    training = Training(runs.take(~is_held), context)
+    training = Training(runs.take(~is_held), context, has_values=False)
     held_out = runs.take(is_held) if is_held.any() else runs
     best, least = choices[0], np.inf
     for step, dimension in enumerate(dimensions):

@@ -95,3 +95,20 @@ def test_the_loss_is_taken_in_the_known_derivatives(fit, sample_model):
     axis, known = np.ravel(result.getFeatureMap().gradient([0] * 4))[:3], gradients[:, 0, :3]
     expected = 1 - np.sum((known @ axis) ** 2) / (axis @ axis) / np.sum(known**2)
     assert result.getPoincareLoss() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e-6])
+def test_features_come_from_scattered_derivatives_without_values(unit, fit, rng):
+    points, direction = rng.uniform(-1, 1, (60, 4)), np.array([0.4, 0.8, -0.4, 0.2])
+    gradients = unit * np.cos(2.5 * points @ direction)[:, None] * direction
+    gradients[rng.random(gradients.shape) < 0.5] = np.nan
+    settings = {"algorithm": otp.PoincareFeatureAlgorithm, "FeatureSpace": otp.LinearFeatures()}
+    (found,) = np.array(fit(points, gradients, LAW, **settings).getFeatureMap().gradient([0] * 4)).T
+    assert abs(found @ direction) > 0.995 * np.linalg.norm(found)
+
+
+def test_a_term_in_a_categorical_input_alone_is_refused(fit):
+    points = np.column_stack([np.linspace(-1, 1, 12), np.arange(12) % 3])
+    basis = ot.Basis([ot.SymbolicFunction(["a", "m"], [term]) for term in ("1", "a", "m^2")])
+    with pytest.raises(ValueError, match="Term 2 of the basis changes only with a categorical"):
+        fit(points, points.sum(axis=1), None, None, CategoricalInputs=[1], FeatureSpace=basis)

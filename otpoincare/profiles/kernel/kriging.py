@@ -68,6 +68,14 @@ class WarpedKrigingProfile(KrigingProfile):
         return True
 
 
+@dataclass(frozen=True, kw_only=True)
+class SlopeKrigingProfile(KrigingProfile):
+    """Kriging of the slopes alone, which gives a function up to a constant."""
+
+    def _fit_output(self, data: Observations) -> FittedProfile:
+        return super()._fit_output(replace(data, has_values=False))
+
+
 def _tune(family: Family, data: Observations) -> Trial:
     """Many steps with each kernel on a small sample, then a few with the best on a large one."""
     sample = data.thinned(int(np.clip(data.size // 3, *_SMALL_SIZES)), _SMALL_RUNS)

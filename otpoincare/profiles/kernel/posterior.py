@@ -12,6 +12,9 @@ from otpoincare.profiles.kernel.covariance import Covariance
 from otpoincare.profiles.kernel.kernels import Kernel
 from otpoincare.profiles.observations import Observations
 
+#: The noise variance at which a value tells nothing.
+_UNKNOWN_VALUE = 1e16
+
 
 @dataclass(frozen=True, eq=False)
 class Prior:
@@ -37,8 +40,9 @@ class Posterior:
         self.data, self.prior = data, prior
         lengths = prior.lengths
         self.covariance = Covariance(prior.kernel, data.points / lengths, data.frames / lengths)
-        # With a variance of 1, a target that observes nothing adds nothing to the deviance.
-        noise = np.where(data.is_observed, prior.noise, 1.0)
+        # A zero frame ties a slope to nothing, and a variance of 1 adds nothing to the deviance.
+        absent = np.where(np.arange(data.size) < len(data), _UNKNOWN_VALUE, 1.0)
+        noise = np.where(data.is_observed, prior.noise, absent)
         self._conditioning = Conditioning(self.covariance, noise, least_jitter(data.size))
         self.noise, ones = self._conditioning.noise, self._conditioning.constant
         self.mean, residuals = self._conditioning.detrend(data.targets)
