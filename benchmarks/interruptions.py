@@ -62,6 +62,8 @@ class Verdict(NamedTuple):
     lost: list[float]
     wrong: int
     has_crashed: bool
+    #: How many of the lost runs were only repeated, to check the model, as no other was stored.
+    checks: int
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Solver:
 
 
 @contextmanager
-def _executor(name: str, folder: Path) -> Iterator[Executor | None]:
+def started_executor(name: str, folder: Path) -> Iterator[Executor | None]:
     if name == "serial":
         yield None
     elif name == "dask":
@@ -137,7 +139,7 @@ def _script(solver: Solver, executor: str, seed: int) -> None:
     algo.setProfile(otp.ChaosProfile(1))
     algo.setCheckpointPath(solver.folder / "runs.jsonl")
     try:
-        with _executor(executor, solver.folder) as pool:
+        with started_executor(executor, solver.folder) as pool:
             algo.setExecutor(pool)
             algo.run()
     except KeyboardInterrupt:
@@ -192,6 +194,7 @@ def campaign(ending: str, executor: str, seed: int) -> Verdict:
         lost_worker = 0 if executor == "dask" else FAILED
         codes = {"SIGINT": INTERRUPTED, "SIGKILL": -signal.SIGKILL, "exception": FAILED}
         has_stored = '"row"' in (folder / "runs.jsonl").read_text()
+        inboxed = [file.read_text() for file in folder.glob("*.inbox/*")]
         (folder / "fail").unlink(missing_ok=True)
         with _launched(second, executor, seed) as resumed:
             pass
@@ -208,7 +211,9 @@ def campaign(ending: str, executor: str, seed: int) -> Verdict:
             if any(start.point == end.point and start.time > end.time for start in starts)
         ]
         wrong = _count_wrong(folder / "runs.npy", first.has_gradient)
-        return Verdict(len(ends), lost, wrong, has_crashed)
+        opening = [] if has_stored else second.events("start")[:1]
+        checks = sum(start.point in text for start in opening for text in inboxed)
+        return Verdict(len(ends), lost, wrong, has_crashed, checks)
 
 
 def _count_wrong(path: Path, has_gradient: bool) -> int:
@@ -226,13 +231,13 @@ def main(count: int) -> None:
     verdicts: dict[tuple[str, str], list[Verdict]] = {}
     for seed, case in enumerate(islice(cycle(Counter(PLAN).elements()), count)):
         verdicts.setdefault(case, []).append(campaign(*case, seed))
-    print("Ending       Executor   Campaigns  Finished  Lost  Wrong  Crashes  Ages of the lost, ms")
+    print("Ending       Executor   Campaigns  Finished  Lost  Checks  Wrong  Crashes  Ages, ms")
     for (ending, executor), group in verdicts.items():
-        finished, lost, wrong, crashes = zip(*group, strict=True)
+        finished, lost, wrong, crashes, checks = zip(*group, strict=True)
         ages = sorted(round(1000 * age) for ages in lost for age in ages)
         print(
             f"{ending:12} {executor:10} {len(group):9} {sum(finished):9} {len(ages):5} "
-            f"{sum(wrong):6} {sum(crashes):8}  {ages}"
+            f"{sum(checks):7} {sum(wrong):6} {sum(crashes):8}  {ages}"
         )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from otpoincare.core.arrays import Array
 from otpoincare.core.counts import checked_count
 from otpoincare.core.limits import STUDY_COPIES, check_sample
 from otpoincare.data.campaign import Campaign, read_campaign, snapshot
-from otpoincare.data.names import Names, described_names, is_reordered, numbered_names
+from otpoincare.data.names import Names, described_names, is_reordered, listing, numbered_names
 from otpoincare.data.tables import Table, check_size
 from otpoincare.design.runner import ModelRunner
 from otpoincare.design.sampling import latin_hypercube
@@ -78,26 +78,9 @@ class ModelRuns:
         self.output_names = tuple(model.getOutputDescription())
         self.distribution.setDescription(list(self.input_names))
 
-    def complete(
-        self,
-        *,
-        gradient_source: str,
-        executor: Executor | None,
-        checkpoint: Path | None,
-        verifies: bool,
-        stop: Callable[[], bool],
-        progress: Callable[[float], None],
-    ) -> None:
-        """Evaluate the points that are still missing."""
-        self._runner.run(
-            self.points,
-            gradient_source=gradient_source,
-            executor=executor,
-            checkpoint=checkpoint,
-            verifies=verifies,
-            stop=stop,
-            progress=lambda percent: progress(percent / 100),
-        )
+    def complete(self, progress: Callable[[float], None], **options: Any) -> None:
+        """Evaluate the points that are still missing, with the options of `ModelRunner.run`."""
+        self._runner.run(self.points, progress=lambda percent: progress(percent / 100), **options)
 
     def campaign(self, weights: Any, drop_failed: bool, size: int | None = None) -> Campaign:
         """The finished runs, or the first `size` of them."""
@@ -112,7 +95,17 @@ class ModelRuns:
         # Flat gradients have one reading, even with as many outputs as inputs.
         flat = None if np.isnan(gradients).all() else Table(gradients.reshape(len(points), -1))
         tables = Table(points, self.input_names), Table(values, self.output_names), flat
-        return read_campaign(*tables, self.distribution, weights=weights, drop_failed=drop_failed)
+        read = read_campaign(*tables, self.distribution, weights=weights, drop_failed=drop_failed)
+        return replace(read, notes=(*read.notes, *self._gradient_notes(size)))
+
+    def _gradient_notes(self, size: int | None) -> list[str]:
+        errors, finished = self._runner.gradient_errors(), self.finished_rows()[:size]
+        if not (rows := [row for row in finished if row in errors]):
+            return []
+        return [
+            f"The model's gradient raised an error in {len(rows)} of {len(finished)} runs, which "
+            f"only have their values (rows {listing(rows)}). The first error: {errors[rows[0]]}"
+        ]
 
     def finished(self) -> tuple[Array, Array, Array]:
         return self._runner.finished()

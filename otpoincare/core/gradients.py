@@ -6,8 +6,8 @@ others to six digits, and misread some powers. The parts of a function only show
 """
 
 import logging
-import pickle
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -16,7 +16,9 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array
+from otpoincare.core.interrupts import interruptible_call, pass_interrupt
 from otpoincare.core.neighbourhood import Neighbourhood, extrapolated_jacobian
+from otpoincare.core.shipping import Parcel
 
 logger = logging.getLogger(__name__)
 
@@ -39,12 +41,25 @@ _MARGIN = 4.0
 #: The relative error that is borne in a gradient that cannot be mended: that of six digits.
 _TOLERANCE = 2e-5
 
+#: A value (q,), and a way to the derivatives (q, d) there, with NaN for those that are unknown.
+Evaluation = tuple[Array, Callable[[], Array]]
+
 
 class OwnGradient(Protocol):
     """A way to a function's gradient. It holds no Python model, so it pickles."""
 
-    def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
-        """The derivatives (q, d) at the point, with NaN for those that are unknown."""
+    @property
+    def needs_room(self) -> bool:
+        """Whether it reads more of a neighbourhood than the point."""
+
+    def evaluate(self, model: ot.Function, around: Neighbourhood) -> Evaluation:
+        """The value comes first, as an adjoint solver may reuse the state that it leaves."""
+
+
+def value_at(model: ot.Function, point: Array) -> Array:
+    """One call of a model that may be costly, which Ctrl-C can end."""
+    with interruptible_call():
+        return np.array(model(point))
 
 
 def own_gradient(model: ot.Function) -> OwnGradient | None:
@@ -55,10 +70,8 @@ def own_gradient(model: ot.Function) -> OwnGradient | None:
     text = repr(model.getGradient())
     are_default = _default_steps(model)
     if _is_formula(model) and all(are_default) and "class=Python" not in text:
-        # Unlike a deep copy, a pickled one shares neither the count of calls nor the cache.
-        # But OpenTURNS cannot evaluate a formula with assignments once it has been pickled.
-        copy = None if ":=" in text else pickle.loads(pickle.dumps(model))
-        return _Checked(copy, _can_differentiate(text) and not _BREAKS.search(text))
+        is_smooth = _can_differentiate(text) and not _BREAKS.search(text)
+        return _Checked(Parcel(model).sealed(), is_smooth)
     if "class=Symbolic" in text and (parts := _composed_parts(model)):
         outer, inner = map(own_gradient, parts)
         return _Chain(outer, inner) if outer and inner else None
@@ -95,20 +108,30 @@ def centred_steps(points: Array, scales: Array) -> Array:
 class _Given:
     """A gradient that may be costly, and so is taken on trust."""
 
-    def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
-        return _native_jacobian(model, around.point)
+    needs_room = False
+
+    def evaluate(self, model: ot.Function, around: Neighbourhood) -> Evaluation:
+        def jacobian() -> Array:
+            with interruptible_call():
+                return _native_jacobian(model, around.point)
+
+        return value_at(model, around.point), jacobian
 
 
 @dataclass(frozen=True)
 class _Checked:
     """A formula's extrapolated derivatives, or its symbolic ones where the two agree."""
 
-    copy: ot.Function | None
+    #: Unlike a deep copy, a pickled one shares neither the count of calls nor the cache.
+    copy: Parcel
     is_smooth: bool
+    needs_room = True
 
-    def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
-        formula = model if self.copy is None else self.copy
-        values = partial(_values, formula)
+    def evaluate(self, model: ot.Function, around: Neighbourhood) -> Evaluation:
+        return value_at(model, around.point), partial(self._jacobian, model, around)
+
+    def _jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
+        values = partial(_values, self.copy.model)
         if not self.is_smooth:
             return extrapolated_jacobian(values, around)[0]
         # A smooth formula costs nothing and makes sense between the levels of a discrete input.
@@ -124,11 +147,15 @@ class _Chain:
     outer: OwnGradient
     inner: OwnGradient
 
-    def jacobian(self, model: ot.Function, around: Neighbourhood) -> Array:
+    @property
+    def needs_room(self) -> bool:
+        return self.inner.needs_room
+
+    def evaluate(self, model: ot.Function, around: Neighbourhood) -> Evaluation:
         outer, inner = _composed_parts(model)
-        between = Neighbourhood.free(np.array(inner(around.point)))
-        right = self.inner.jacobian(inner, around)
-        return self.outer.jacobian(outer, between) @ right
+        between, right = self.inner.evaluate(inner, around)
+        value, left = self.outer.evaluate(outer, Neighbourhood.free(between))
+        return value, lambda: left() @ right()
 
 
 def _composed_parts(model: ot.Function) -> tuple[ot.Function, ...]:
@@ -179,7 +206,7 @@ def _can_differentiate(text: str) -> bool:
         for formula in _formulas(text):
             formula.getGradient().getImplementation().getFormula(0, 0)
     except Exception as error:  # OpenTURNS raises several types.
-        _pass_interrupt(error)
+        pass_interrupt(error)
         return False
     return True
 
@@ -224,7 +251,7 @@ def _symbolic_jacobian(function: ot.Function, point: Array) -> Array:
     try:
         return _native_jacobian(function, point)
     except Exception as error:
-        _pass_interrupt(error)
+        pass_interrupt(error)
         return np.full((function.getOutputDimension(), len(point)), np.nan)
 
 
@@ -233,13 +260,7 @@ def _values(function: ot.Function, points: Array) -> Array:
     try:
         return np.array(function(points))
     except Exception as error:
-        _pass_interrupt(error)
+        pass_interrupt(error)
         if len(points) == 1:
             return np.full((1, function.getOutputDimension()), np.nan)
         return np.vstack([_values(function, half) for half in np.array_split(points, 2)])
-
-
-def _pass_interrupt(error: Exception) -> None:
-    """Ctrl-C comes out of a formula as an ordinary error."""
-    if "InterruptionException" in str(error):
-        raise KeyboardInterrupt from error

@@ -29,9 +29,7 @@ def interruptible() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        # OpenTURNS' own handler, and version 1.27, turn Ctrl-C into an error that only names it.
-        if "KeyboardInterrupt" in str(error).splitlines() or "InterruptionException" in str(error):
-            raise KeyboardInterrupt from error
+        pass_interrupt(error)
         raise
     finally:
         _reclaim()
@@ -49,6 +47,12 @@ def interruptible_call() -> Iterator[None]:
         finally:
             if sys.getprofile() is _reclaim_on_entry:
                 sys.setprofile(None)
+
+
+def pass_interrupt(error: Exception) -> None:
+    """OpenTURNS' own handler, and version 1.27, turn Ctrl-C into an error that only names it."""
+    if "KeyboardInterrupt" in str(error).splitlines() or "InterruptionException" in str(error):
+        raise KeyboardInterrupt from error
 
 
 def _renew_until(has_ended: threading.Event) -> None:

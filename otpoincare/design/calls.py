@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ import numpy as np
 import openturns as ot
 
 from otpoincare.core.arrays import Array
-from otpoincare.core.interrupts import interruptible_call
+from otpoincare.core.gradients import Evaluation, value_at
 from otpoincare.core.shipping import Parcel, forks
 from otpoincare.core.tasks import run_tasks
+from otpoincare.design.inbox import Inbox
 from otpoincare.design.ledger import Outcome
 
 logger = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ class Call(NamedTuple):
 
     point: Array
     place: str
-    jacobian: Callable[[ot.Function], Array] | None = None
+    evaluate: Callable[[ot.Function], Evaluation] | None = None
 
 
 class Caller:
@@ -37,7 +38,8 @@ class Caller:
     def __init__(
         self, model: ot.Function, executor: Executor | None, stop: Callable[[], bool] | None
     ) -> None:
-        self._answer = partial(_answer, Parcel(model, is_inherited=forks(executor)))
+        self.inbox: Inbox | None = None
+        self._parcel = Parcel(model, is_inherited=forks(executor))
         self._executor = executor
         self._stop = stop
 
@@ -48,19 +50,22 @@ class Caller:
         progress: Callable[[int], None] | None = None,
     ) -> None:
         """Give each outcome to `keep` as it comes, and the number of calls left to `progress`."""
+        inbox = self.inbox
 
-        def rescue(position: int, outcome: Outcome) -> None:
-            # Ctrl-C also reaches an outside solver, and its death says nothing about the point.
-            has_lost_gradient = outcome.jacobian is not None and np.isnan(outcome.jacobian).all()
-            if not (outcome.has_failed or has_lost_gradient):
+        def take(position: int, outcome: Outcome) -> None:
+            with inbox.taking(calls[position].point) if inbox else nullcontext():
                 keep(calls[position], outcome)
 
-        left = len(calls)
-        outcomes = run_tasks(self._answer, calls, self._executor, stop=self._stop, rescue=rescue)
+        def rescue(position: int, outcome: Outcome) -> None:
+            if outcome.is_whole:
+                take(position, outcome)
+
+        left, answer = len(calls), partial(_answer, self._parcel, inbox)
+        outcomes = run_tasks(answer, calls, self._executor, stop=self._stop, rescue=rescue)
         with closing(outcomes):
             for position, outcome in outcomes:
                 try:
-                    keep(calls[position], outcome)
+                    take(position, outcome)
                 except KeyboardInterrupt:
                     rescue(position, outcome)
                     raise
@@ -76,27 +81,34 @@ class Caller:
         return values[0]
 
 
-def _answer(parcel: Parcel, call: Call) -> Outcome:
-    """The value comes first, as an adjoint solver may reuse the state that it leaves."""
+def _answer(parcel: Parcel, inbox: Inbox | None, call: Call) -> Outcome:
+    # Dask repeats the call of a worker that dies before its answer is fetched.
+    outcome = (inbox and inbox.get(call.point)) or _outcome(parcel, call)
+    if inbox and outcome.is_whole:
+        inbox.put(call.point, outcome)
+    return outcome
+
+
+def _outcome(parcel: Parcel, call: Call) -> Outcome:
     try:
         model = parcel.model
-        with interruptible_call():
-            outcome = Outcome(np.array(model(call.point)))
+        value, jacobian = (
+            call.evaluate(model) if call.evaluate else (value_at(model, call.point), None)
+        )
     except Exception as error:
         raise RuntimeError(
             f"The model failed {call.place}, x = {call.point.tolist()}: "
             f"{type(error).__name__}: {error}"
         ) from error
-    if call.jacobian is None or outcome.has_failed:
-        return outcome
+    if jacobian is None or Outcome(value).has_failed:
+        return Outcome(value)
     try:
-        with interruptible_call():
-            jacobian = call.jacobian(model)
+        return Outcome(value, jacobian(), "Auto")
     except Exception as error:
         logger.warning(
             "The model's gradient raised an error %s, so that run only has its value: %s",
             call.place,
             error,
         )
-        jacobian = np.full((len(outcome.value), len(call.point)), np.nan)
-    return Outcome(outcome.value, jacobian, "Auto")
+        unknown = np.full((len(value), len(call.point)), np.nan)
+        return Outcome(value, unknown, "Auto", str(error))

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import unicodedata
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -15,6 +16,7 @@ Entry = dict[str, Any]
 
 _FORMAT = "otpoincare checkpoint"
 _VERSION = 2
+TAG_LENGTH = 8
 
 
 class Checkpoint:
@@ -30,6 +32,8 @@ class Checkpoint:
             "input_names": list(input_names),
             "output_names": list(output_names),
         }
+        #: A random name that ties inboxes to this file, whatever is edited in it.
+        self.tag: str | None = None
         self._held: BinaryIO | None = None
         self._written: set[bytes] = set()
         #: The size of the file as we left it, or None if a write was cut short.
@@ -77,6 +81,13 @@ class Checkpoint:
             self._written.update(lines)
             os.fsync(file.fileno())
 
+    def tagged(self) -> str:
+        """The tag, which the file is given when it first needs one."""
+        if self.tag is None:
+            self.tag = uuid.uuid4().hex[:TAG_LENGTH]
+            self.append([{"inbox": self.tag}])
+        return self.tag
+
     def damage(self, number: int) -> ValueError:
         return ValueError(
             f"Line {number} of the checkpoint {self.path} is damaged. "
@@ -96,6 +107,8 @@ class Checkpoint:
             self._opening += _line(self._header)
         else:
             self._check_header(entries.pop(min(entries, default=0), {}))
+        for number in [number for number, entry in entries.items() if "inbox" in entry]:
+            self.tag = str(entries.pop(number)["inbox"])
         return entries
 
     def _check_header(self, found: Entry) -> None:

@@ -27,17 +27,26 @@ class Outcome(NamedTuple):
         NaN where a derivative is unknown. None if no gradient was sought.
     source
         The gradient source that gave it. Checkpoints of version 1 do not say, and serve any.
+    error
+        What the model's gradient raised, if it did.
     """
 
     value: Array
     jacobian: Array | None = None
     source: str | None = None
+    error: str | None = None
 
     @property
     def has_failed(self) -> bool:
         return not np.isfinite(self.value).all()
 
-    def lacks_gradient(self, source: str) -> bool:
+    @property
+    def is_whole(self) -> bool:
+        """Ctrl-C also kills outside solvers, so only a whole outcome is trusted after it."""
+        has_lost_gradient = self.jacobian is not None and np.isnan(self.jacobian).all()
+        return not (self.has_failed or has_lost_gradient)
+
+    def lacks_gradient(self, source: str | None) -> bool:
         return not self.has_failed and (self.jacobian is None or self.source not in (source, None))
 
 
@@ -51,12 +60,15 @@ class Ledger:
         The design so far. It only grows.
     outcomes
         The runs that are finished, by row.
+    replaced
+        The runs with the model's own gradient that differences have replaced, by row.
     probes
         The values (q,) at other points, which finite differences have asked for.
     """
 
     points: Array
     outcomes: dict[int, Outcome] = field(default_factory=dict)
+    replaced: dict[int, Outcome] = field(default_factory=dict)
     probes: dict[Key, Array] = field(default_factory=dict)
     checkpoint: Checkpoint | None = None
 
@@ -102,19 +114,28 @@ class Ledger:
             )
 
     def record(self, outcomes: dict[int, Outcome]) -> None:
-        self.outcomes.update(outcomes)
+        for row, outcome in outcomes.items():
+            self._set(row, outcome)
         self._write([_run_entry(row, outcome) for row, outcome in outcomes.items()])
 
     def record_probes(self, probes: dict[Key, Array]) -> None:
         self.probes.update(probes)
         self._write([{"probe": key, "value": value.tolist()} for key, value in probes.items()])
 
-    def values_unknown_to(self, other: Self) -> tuple[Array, Array]:
-        """The points (n, d) and values (n, q) held here that the other ledger cannot vouch for."""
-        known = other._values()
+    def receive(self, key: Key, outcome: Outcome) -> None:
+        """Record a call that is only known by its point, unless it tells nothing new."""
+        (rows,) = np.nonzero((self.points == key).all(axis=1))
+        if len(rows):
+            self.record({row: outcome for row in rows.tolist() if self._gains(row, outcome)})
+        elif key not in self.probes:
+            self.record_probes({key: outcome.value})
+
+    def unknown_among(self, values: dict[Key, Array]) -> tuple[Array, Array]:
+        """The points (n, d) and values (n, q) that this ledger cannot vouch for."""
+        known = self.values()
         news = {
             key: value
-            for key, value in self._values().items()
+            for key, value in values.items()
             if key not in known or not np.array_equal(value, known[key], equal_nan=True)
         }
         return np.array(list(news)), np.array(list(news.values()))
@@ -123,24 +144,28 @@ class Ledger:
         """Write what is known here to the ledger of a checkpoint, and carry on from that one."""
         with _WRITING:
             stored.plan(self.points)
-            stored.record(
-                {
-                    row: run
-                    for row, run in self.outcomes.copy().items()
-                    if row not in stored.outcomes
-                    or (stored.outcomes[row].jacobian is None and run.jacobian is not None)
-                }
-            )
+            runs = self.outcomes.copy().items()
+            stored.record({row: run for row, run in runs if stored._gains(row, run)})
             stored.record_probes(
                 {key: self.probes[key] for key in {*self.probes} - {*stored.probes}}
             )
             self.points, self.checkpoint = stored.points, stored.checkpoint
             self.outcomes.update(stored.outcomes)
+            self.replaced.update(stored.replaced)
             self.probes.update(stored.probes)
 
-    def _values(self) -> dict[Key, Array]:
+    def values(self) -> dict[Key, Array]:
         runs = self.outcomes.copy().items()
         return self.probes | {key_of(self.points[row]): run.value for row, run in runs}
+
+    def _set(self, row: int, run: Outcome) -> None:
+        if run.source != "Auto" and row in self.outcomes and self.outcomes[row].source == "Auto":
+            self.replaced[row] = self.outcomes[row]
+        self.outcomes[row] = run
+
+    def _gains(self, row: int, run: Outcome) -> bool:
+        known = self.outcomes.get(row)
+        return known is None or (run.jacobian is not None and known.lacks_gradient(run.source))
 
     def _write(self, entries: list[Entry]) -> None:
         with _WRITING:
@@ -162,7 +187,7 @@ class Ledger:
         gradient = entry.get("gradient")
         jacobian = None if gradient is None else np.array(gradient, float).reshape(shape)
         source = entry.get("source") if entry.get("source") in GRADIENT_SOURCES else None
-        self.outcomes[int(entry["row"])] = Outcome(value, jacobian, source)
+        self._set(int(entry["row"]), Outcome(value, jacobian, source, entry.get("error")))
 
 
 def key_of(point: Array) -> Key:
@@ -174,7 +199,8 @@ def _plan_entry(points: Array, start: int) -> Entry:
 
 
 def _run_entry(row: int, outcome: Outcome) -> Entry:
-    entry = {"row": row, "value": outcome.value.tolist()}
+    entry: Entry = {"row": row, "value": outcome.value.tolist()}
     if outcome.jacobian is None:
         return entry
-    return entry | {"gradient": outcome.jacobian.tolist(), "source": outcome.source}
+    entry |= {"gradient": outcome.jacobian.tolist(), "source": outcome.source}
+    return entry if outcome.error is None else entry | {"error": outcome.error}

@@ -14,11 +14,13 @@ from numpy.typing import ArrayLike
 
 from otpoincare.core.arrays import Array
 from otpoincare.core.gradients import OwnGradient, own_gradient
+from otpoincare.core.neighbourhood import Neighbourhood
 from otpoincare.data.names import Names
 from otpoincare.design.calls import Call, Caller, Stopped
 from otpoincare.design.checkpoint import Checkpoint
 from otpoincare.design.differencing import Differencer
-from otpoincare.design.ledger import Ledger, Outcome, key_of
+from otpoincare.design.inbox import Inbox
+from otpoincare.design.ledger import Key, Ledger, Outcome, key_of
 from otpoincare.design.neighbourhoods import plan_neighbourhoods
 from otpoincare.design.repeatability import is_repeatable, typical_row
 
@@ -67,7 +69,7 @@ class ModelRunner:
         resumed = (
             nullcontext()
             if checkpoint is None
-            else self._resumed(Path(checkpoint), caller, verifies)
+            else self._resumed(Path(checkpoint), caller, verifies, executor is not None)
         )
         with suppress(Stopped), resumed:
             # A run's differences cost about one call for each input.
@@ -96,6 +98,11 @@ class ModelRunner:
         values = np.array([run.value for run in runs]).reshape(-1, self._shape[0])
         return self._ledger.points[rows], values, gradients
 
+    def gradient_errors(self) -> dict[int, str]:
+        """What the model's gradient raised, by row."""
+        runs = sorted(self._ledger.outcomes.copy().items())
+        return {row: run.error for row, run in runs if run.error and self._is_wanted(run)}
+
     def _is_wanted(self, run: Outcome) -> bool:
         """Whether a run's gradient is used. Differences that were paid for beat none at all."""
         source = self._gradient_source
@@ -114,17 +121,34 @@ class ModelRunner:
         return array
 
     @contextmanager
-    def _resumed(self, path: Path, caller: Caller, verifies: bool) -> Iterator[None]:
+    def _resumed(
+        self, path: Path, caller: Caller, verifies: bool, has_workers: bool
+    ) -> Iterator[None]:
         """Hold the checkpoint. Nothing is taken from it or written to it until it is accepted."""
         names = self._input_names, tuple(self._model.getOutputDescription())
         checkpoint = Checkpoint(path.absolute(), *names)
         with checkpoint.held() as entries:
             stored = Ledger.read(checkpoint, entries, self._shape)
             stored.check_design(self._ledger.points, f"The runs in the checkpoint {path}")
+            left = {inbox: inbox.read(checkpoint) for inbox in Inbox.left_beside(checkpoint)}
             if verifies:
-                _verify(*stored.values_unknown_to(self._ledger), caller, path)
+                values = {key: run.value for runs in left.values() for key, run in runs.items()}
+                _verify(*self._ledger.unknown_among(values | stored.values()), caller, path)
             self._ledger.merge(stored)
-            yield
+            for inbox, outcomes in left.items():
+                self._empty(inbox, outcomes)
+            caller.inbox = Inbox.create(checkpoint) if has_workers else None
+            with suppress(Stopped):
+                yield
+            # After an error or Ctrl-C the inbox stays, since workers may still be running.
+            if caller.inbox:
+                self._empty(caller.inbox, caller.inbox.read(checkpoint))
+
+    def _empty(self, inbox: Inbox, outcomes: dict[Key, Outcome]) -> None:
+        for key, outcome in outcomes.items():
+            with inbox.taking(np.array(key)):
+                self._ledger.receive(key, outcome)
+        inbox.remove()
 
     @cached_property
     def _own_gradient(self) -> OwnGradient | None:
@@ -140,6 +164,8 @@ class ModelRunner:
             if gradient is None or not run.lacks_gradient("Auto")
         }
         known = {key_of(ledger.points[row]): run for row, run in done.items()}
+        if gradient is not None:
+            known |= {key_of(ledger.points[row]): run for row, run in ledger.replaced.items()}
         twins = defaultdict(list)
         for row in range(size):
             if row not in done:
@@ -148,9 +174,14 @@ class ModelRunner:
         rows = [twins[key][0] for key in twins if key not in known]
         calls = [Call(ledger.points[row], f"at row {row}") for row in rows]
         if gradient is not None and rows:
-            arounds = plan_neighbourhoods(self._distribution, ledger.points[rows])
+            points = ledger.points[rows]
+            arounds = (
+                plan_neighbourhoods(self._distribution, points)
+                if gradient.needs_room
+                else map(Neighbourhood.free, points)
+            )
             calls = [
-                call._replace(jacobian=partial(gradient.jacobian, around=around))
+                call._replace(evaluate=partial(gradient.evaluate, around=around))
                 for call, around in zip(calls, arounds, strict=True)
             ]
         caller.call(

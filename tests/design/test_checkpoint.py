@@ -209,6 +209,31 @@ def test_a_partial_gradient_is_no_failure_and_survives(path):
     assert_equal(np.array(algo.getGradientSample()), expected)
 
 
+def test_a_gradient_that_always_raises_is_named_in_the_result(path):
+    def unlicensed(x):
+        raise OSError("no adjoint licence")
+
+    for calls in (8, 1):
+        script = Script(gradient=unlicensed)
+        algo = algorithm(script.model, path)
+        algo.run()
+        (note,) = [note for note in algo.getResult().getWarnings() if "8 of 8 runs" in note]
+        assert "gradient raised" in note and "no adjoint licence" in note
+        assert len(script.calls) == calls
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_going_back_to_the_models_gradient_costs_no_call(path, is_restarted):
+    script = Script(gradient=lambda x: [[9.0], [9.0]])
+    script.run(path)
+    script.run(path, gradient_source="Differences")
+    if is_restarted:
+        script = Script(gradient=lambda x: [[0.0], [0.0]])
+    script.calls.clear()
+    assert (script.run(path, verifies=False)[2] == 9).all()
+    assert not script.calls
+
+
 def test_a_change_of_source_is_obeyed(path):
     def wrong(x):
         return [[9.0], [9.0]]

@@ -1,11 +1,14 @@
 """What counts as a gradient of the model's own, and the true gradients of formulas."""
 
+import pickle
+
 import numpy as np
 import openturns as ot
 import pytest
 
 import otpoincare as otp
 from otpoincare.core.gradients import own_gradient, with_true_gradient
+from otpoincare.core.shipping import Parcel
 from otpoincare.design.sampling import latin_hypercube
 
 LAW = ot.JointDistribution([ot.Normal(2e11, 1e10), ot.Uniform(1e-9, 3e-9)])
@@ -162,6 +165,39 @@ def test_a_faulty_formula_around_an_adjoint_is_mended_or_declined(
         expected = exact(lambda x, y: function(x / y), design)
         np.testing.assert_allclose(gradients[:, 0], expected, rtol=1e-10)
     assert set(solver.calls) == set(map(tuple, design))
+
+
+@pytest.mark.skipif(
+    not hasattr(ot.ComposedFunction, "getLeftFunction"), reason="OpenTURNS hides the parts."
+)
+def test_a_formula_around_an_adjoint_costs_no_second_call(model_gradients):
+    solver = Solver(has_adjoint=True)
+    model = ot.ComposedFunction(symbolic("u^2", "u"), solver.model)
+    np.testing.assert_allclose(model_gradients(model, SQUARE, [[1.0, 2.0]]), [[[0.5, -0.25]]])
+    assert solver.calls == [(1.0, 2.0)]
+
+
+def test_an_adjoint_needs_nothing_of_the_law(model_gradients, monkeypatch):
+    monkeypatch.delattr("otpoincare.design.runner.plan_neighbourhoods")
+    gradients = model_gradients(Solver(has_adjoint=True).model, SQUARE, [[1.0, 2.0]])
+    np.testing.assert_allclose(gradients, [[[0.5, -0.25]]])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ot.SymbolicFunction(["x", "y"], ["u", "v"], "if (x > y) {u := x} else {u := y}; v := u*x;"),
+        ot.SymbolicFunction(["x", "y"], ["u"], "var t := 1 / y; u := t * x // ratio"),
+        ot.ComposedFunction(
+            ot.SymbolicFunction(["u"], ["v"], "v := 2 * u"),
+            ot.PythonFunction(2, 1, lambda x: [x[0]]),
+        ),
+        symbolic("var y0 := x; y0 * y"),
+    ],
+)
+def test_a_formula_with_assignments_reaches_a_worker(model):
+    points = [[1.0, 2.0], [5.0, 3.0]]
+    assert pickle.loads(pickle.dumps(Parcel(model))).model(points) == model(points)
 
 
 def test_a_table_has_no_gradient():
