@@ -1,22 +1,28 @@
-"""Scripts that get real signals. Each is forked from this one, and prints how it has ended."""
+"""Scripts that get real signals. Each prints how it has ended.
+
+They mostly wait, so all are forked from this one at once, and imports are paid once.
+"""
 
 import json
 import multiprocessing
 import os
 import signal
+import sqlite3
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import openturns as ot
 
 import otpoincare as otp
+from otpoincare.core.tasks import map_tasks
 from otpoincare.design.runner import ModelRunner
+from otpoincare.design.sampling import latin_hypercube
 
 FORK = multiprocessing.get_context("fork")
 DESIGN = np.arange(6.0)[:, None]
@@ -52,7 +58,8 @@ def kept(model, pool=None):
         with pool or nullcontext():
             runner.run(DESIGN[:4], executor=pool, checkpoint=path)
     except KeyboardInterrupt:
-        return sorted(json.loads(line)["value"][0] for line in path.read_text().splitlines()[2:])
+        entries = map(json.loads, path.read_text().splitlines())
+        return sorted(entry["value"][0] for entry in entries if "row" in entry)
 
 
 def function(value, gradient=None):
@@ -110,9 +117,84 @@ def beside_a_running_script():
         return ["in use by another script" in str(error), first.exitcode]
 
 
+def loaded(x):
+    return [LOAD * x[0]]
+
+
+def with_a_pool_that_is_used_again():
+    global DATABASE, LOAD
+
+    def value(model):
+        runner = ModelRunner(function(model), ot.Normal())
+        runner.run([[2.0]], executor=pool)
+        return runner.finished()[1][0, 0]
+
+    DATABASE, found = sqlite3.connect(":memory:"), {}
+    with ProcessPoolExecutor(1, FORK) as pool:
+        for LOAD in (1, 1000):
+            found[LOAD] = value(loaded)
+        return found | {"inherited": value(lambda x: [x[0] * (DATABASE is not None)])}
+
+
+def killed_and_resumed():
+    def run(limit):
+        def solver(x):
+            if len(calls) == limit:
+                os.kill(os.getpid(), signal.SIGKILL)
+            calls.append(x)
+            return [x[0] ** 2]
+
+        runner = ModelRunner(function(solver, lambda x: [[2 * x[0]]]), ot.Normal())
+        runner.run(design, checkpoint="killed.jsonl")
+        return runner.finished()[1]
+
+    design, calls = latin_hypercube(ot.Normal(), 9), []
+    first = FORK.Process(target=run, args=[4])
+    first.start()
+    first.join()
+    error = abs(run(99) - design**2).max()
+    return [first.exitcode, len(calls), error]
+
+
+def with_a_killed_dask_worker():
+    from benchmarks.interruptions import started_executor
+
+    def solver(x):
+        time.sleep(0.1)
+        if x[0] == 6 and not Path("tombstone").exists():
+            Path("tombstone").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        with Path("calls").open("a") as file:
+            print(int(x[0]), file=file)
+        return [x[0] ** 2]
+
+    runner = ModelRunner(function(solver, lambda x: [[2 * x[0]]]), ot.Normal())
+    with started_executor("dask", Path.cwd()) as executor:
+        draws = map_tasks(os.urandom, [16] * 4, executor)
+        runner.run(np.arange(10.0)[:, None], executor=executor)
+    return {
+        "draws": len(set(draws)),
+        "runs": [part.ravel().tolist() for part in runner.finished()],
+        "was killed": Path("tombstone").exists(),
+        "calls": list(map(int, Path("calls").read_text().split())),
+    }
+
+
+def campaign(ending, executor, seed):
+    from benchmarks import interruptions
+
+    verdict = interruptions.campaign(ending, executor, seed)
+    return [len(verdict.lost), int(verdict.wrong), verdict.has_crashed]
+
+
 SCRIPTS = {
     "serial": lambda: kept(function(struck)),
     "gradient": lambda: kept(function(lambda x: [x[0]], lambda x: [struck(x)])),
+    "adjoint in a formula": lambda: kept(
+        ot.ComposedFunction(
+            ot.SymbolicFunction("u", "u"), function(lambda x: [x[0]], lambda x: [struck(x)])
+        )
+    ),
     "composed": lambda: kept(ot.ComposedFunction(function(struck), function(lambda x: [x[0]]))),
     "nested": lambda: kept(function(lambda x: function(later)(x))),
     "threads": lambda: kept(function(struck), ThreadPoolExecutor(1)),
@@ -122,6 +204,13 @@ SCRIPTS = {
     "fit": in_the_fit,
     "own handler": with_a_handler_of_its_own,
     "second script": beside_a_running_script,
+    "reused pool": with_a_pool_that_is_used_again,
+    "killed": killed_and_resumed,
+    "killed dask worker": with_a_killed_dask_worker,
+    "SIGINT threads": partial(campaign, "SIGINT", "threads", 5),
+    "exception processes": partial(campaign, "exception", "processes", 6),
+    "SIGKILL processes": partial(campaign, "SIGKILL", "processes", 7),
+    "lost worker processes": partial(campaign, "lost worker", "processes", 8),
 }
 
 
@@ -131,11 +220,11 @@ def play(name):
     watch = threading.Timer(90, os.killpg, [0, signal.SIGKILL])
     watch.daemon = True
     watch.start()
-    print(json.dumps({name: SCRIPTS[name]()}), flush=True)
+    os.write(1, f"{json.dumps({name: SCRIPTS[name]()})}\n".encode())
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        script = FORK.Process(target=play, args=[name])
-        script.start()
-        script.join()
+    with suppress(ImportError):
+        import benchmarks.interruptions  # noqa: F401
+    for name in SCRIPTS:
+        FORK.Process(target=play, args=[name]).start()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +21,7 @@ HERE = Path(__file__).parent
 ENDINGS = {
     "serial": [0, 1, 2],
     "gradient": [0, 1, 2],
+    "adjoint in a formula": [0, 1, 2],
     "composed": [0, 1, 2],
     "nested": [0, 1, 2],
     "threads": [0, 1, 2, 3],
@@ -32,19 +34,54 @@ ENDINGS = {
 }
 
 
-def printed(folder, *arguments):
+def printed(folder, script):
     """The JSON objects that a script prints, merged."""
     paths = [str(HERE.parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-    command = [sys.executable, *arguments]
-    script = subprocess.run(
+    command = [sys.executable, script]
+    process = subprocess.run(
         command, cwd=folder, env=environment, stdout=subprocess.PIPE, timeout=200
     )
-    return {k: v for line in script.stdout.splitlines() for k, v in json.loads(line).items()}
+    return {k: v for line in process.stdout.splitlines() for k, v in json.loads(line).items()}
 
 
-def test_ctrl_c_is_a_keyboard_interrupt_that_keeps_the_finished_runs(tmp_path):
-    assert printed(tmp_path, HERE / "signalled.py", *ENDINGS) == ENDINGS
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    return printed(tmp_path_factory.mktemp("signalled"), HERE / "signalled.py")
+
+
+def test_ctrl_c_is_a_keyboard_interrupt_that_keeps_the_finished_runs(found):
+    assert {name: found.get(name) for name in ENDINGS} == ENDINGS
+
+
+def test_a_killed_script_repeats_no_finished_run(found):
+    code, calls, error = found["killed"]
+    assert code == -signal.SIGKILL
+    # Five runs are missing, and one is repeated as a check.
+    assert calls == 6 and error < 1e-15
+
+
+def test_a_pool_that_is_used_again_sees_the_present_globals(found):
+    assert found["reused pool"] == {"1": 2, "1000": 2000, "inherited": 2}
+
+
+def test_a_dask_cluster_survives_a_killed_worker(found):
+    pytest.importorskip("distributed")
+    study, rows = found["killed dask worker"], list(range(10))
+    assert study["draws"] == 4
+    assert study["runs"] == [rows, [x**2 for x in rows], [2 * x for x in rows]]
+    assert study["was killed"]
+    # Only a result still on its way out of the killed worker may be computed again.
+    assert sorted(set(study["calls"])) == rows
+    assert len(study["calls"]) <= 11
+
+
+def test_campaigns_that_end_at_a_random_moment_resume(found):
+    pytest.importorskip("distributed")
+    assert found["SIGINT threads"] == found["exception processes"] == [0, 0, False]
+    for case in ("SIGKILL processes", "lost worker processes"):
+        # A kill may catch each of the two workers before it has written its answer.
+        assert found[case][0] <= 2 and found[case][1:] == [0, False]
 
 
 @pytest.mark.parametrize("space", [otp.FlowFeatures(), otp.LevelSetFeatures()])
@@ -83,50 +120,3 @@ def test_a_dask_cluster_whose_workers_lack_the_script(tmp_path):
     assert found["interrupted"] == [0, 1, 2]
     assert found["stopped"]
     assert found["sums"] == [1, 2]
-
-
-POOLS = """
-import json, multiprocessing, sqlite3
-from concurrent.futures import ProcessPoolExecutor
-import openturns as ot
-from otpoincare.design.runner import ModelRunner
-
-def value(function):
-    runner = ModelRunner(ot.PythonFunction(1, 1, function), ot.Normal())
-    runner.run([[2.0]], executor=pool)
-    return runner.finished()[1][0, 0]
-
-def loaded(x):
-    return [LOAD * x[0]]
-
-DATABASE, found = sqlite3.connect(":memory:"), {}
-with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-    for LOAD in (1, 1000):
-        found[LOAD] = value(loaded)
-    found["inherited"] = value(lambda x: [x[0] * (DATABASE is not None)])
-print(json.dumps(found))
-"""
-
-
-def test_a_pool_that_is_used_again_sees_the_present_globals(tmp_path):
-    assert printed(tmp_path, "-c", POOLS) == {"1": 2, "1000": 2000, "inherited": 2}
-
-
-CAMPAIGNS = """
-import json
-from benchmarks.interruptions import campaign
-
-cases = "SIGINT threads", "exception processes", "SIGKILL processes", "lost worker processes"
-for seed, case in enumerate(cases, start=5):
-    verdict = campaign(*case.rsplit(" ", 1), seed)
-    print(json.dumps({case: [len(verdict.lost), int(verdict.wrong), verdict.has_crashed]}))
-"""
-
-
-def test_campaigns_that_end_at_a_random_moment_resume(tmp_path):
-    pytest.importorskip("distributed")
-    found = printed(tmp_path, "-c", CAMPAIGNS)
-    assert found["SIGINT threads"] == found["exception processes"] == [0, 0, False]
-    for case in ("SIGKILL processes", "lost worker processes"):
-        # A kill may catch an answer on its way from each of the two workers.
-        assert found[case][0] <= 2 and found[case][1:] == [0, False]

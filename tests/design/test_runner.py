@@ -1,10 +1,4 @@
 import multiprocessing
-import os
-import signal
-import subprocess
-import sys
-import time
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -12,7 +6,6 @@ import openturns as ot
 import pytest
 from numpy.testing import assert_equal
 
-from otpoincare.core.tasks import map_tasks
 from otpoincare.design.runner import ModelRunner
 
 LAW = ot.Normal(3)
@@ -202,65 +195,3 @@ def test_other_checkpoints_are_refused_and_left_alone(tmp_path):
         with pytest.raises(ValueError, match=message):
             Solver().runner().run(DESIGN, checkpoint=path)
         assert path.read_bytes() == text
-
-
-SCRIPT = """
-import os, signal, sys
-import openturns as ot
-from otpoincare.design.runner import ModelRunner
-from otpoincare.design.sampling import latin_hypercube
-
-calls = []
-def solver(x):
-    if len(calls) == int(sys.argv[1]):
-        os.kill(os.getpid(), signal.SIGKILL)
-    calls.append(x)
-    return [x[0] ** 2]
-
-model = ot.PythonFunction(1, 1, solver, gradient=lambda x: [[2 * x[0]]])
-design = latin_hypercube(ot.Normal(), 9)
-runner = ModelRunner(model, ot.Normal())
-runner.run(design, checkpoint="runs")
-values = runner.finished()[1]
-print(len(calls), abs(values - design**2).max() < 1e-15)
-"""
-
-
-def test_a_killed_script_repeats_no_finished_run(tmp_path):
-    def launch(limit):
-        command = [sys.executable, "-c", SCRIPT, limit]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-
-    assert launch("4").returncode == -signal.SIGKILL
-    # Five runs are missing, and one is repeated as a check.
-    assert launch("99").stdout == "6 True\n"
-
-
-def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    log, tombstone = tmp_path / "calls", tmp_path / "killed"
-
-    def solver(point):
-        time.sleep(0.1)
-        if point[0] == 6 and not tombstone.exists():
-            tombstone.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        with log.open("a") as file:
-            print(int(point[0]), file=file)
-        return [point[0] * point[1], point[2]]
-
-    model = ot.PythonFunction(3, 2, solver, gradient=Solver().gradient)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
-    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        executor = client.get_executor()
-        assert len(set(map_tasks(os.urandom, [16] * 4, executor))) == 4
-        assert_equal(completed(ModelRunner(model, LAW), DESIGN, executor=executor), truth(DESIGN))
-    assert tombstone.exists()
-    calls = Counter(map(int, log.read_text().split()))
-    # Only a result still on its way out of the killed worker may be computed again.
-    assert sorted(calls) == list(range(10))
-    assert calls.total() <= 11
