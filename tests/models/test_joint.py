@@ -3,6 +3,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import openturns as ot
 import pytest
+from scipy.special import ndtr, ndtri
+from scipy.stats import qmc
 
 import otpoincare as otp
 from otpoincare.api.preparation import Preparation
@@ -173,3 +175,17 @@ def test_a_sparse_chaos_does_not_run_away_in_the_tails(sample_model):
     recipe = Recipe(otp.AdaptivePolynomialFeatures(), "Joint", is_affine=True, dimension=1)
     fitted = recipe.fit(Training(prepared.standard_runs(), prepared.context(None, never)))
     assert np.abs(fitted.metamodel.values(5 * np.array([[1.0, 0], [0, 1], [-1, -1]]))).max() < 15
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_passing_through_every_value_earns_no_extrapolation(seed, fit):
+    def inputs(normals):
+        return np.column_stack([np.exp(normals[:, :2] * [0.5, 0.15]), 1 + ndtr(normals[:, 2])])
+
+    def drag(x):
+        return x[:, 0] ** 2 * x[:, 2] / x[:, 1] ** 3
+
+    points = inputs(ndtri(qmc.LatinHypercube(3, seed=seed).random(25)))
+    tested = inputs(np.random.default_rng(9).normal(size=(5000, 3)))
+    result = fit(points, drag(points), **JOINT, CheckValues=False)
+    assert np.abs(result.getMetaModel()(tested)).max() < 3 * drag(tested).max()

@@ -51,6 +51,8 @@ class JointFit:
         self.deviance = np.inf
         #: The variance of each output's error at a new point, by leaving one value out.
         self.error_variances: Array = state.noise.values
+        #: The root mean square of such errors. It stays large when the fit passes through every value.
+        self.misfits: Array
         self.estimate: Estimate
         self._damping = 0.0
         self._counts = np.ones(len(state.terms))
@@ -90,6 +92,9 @@ class JointFit:
         self.deviance, self._counts = posterior.deviance(), posterior.counts()
         variances = posterior.value_variances(self._tabulation)
         leverages = np.minimum(variances * self.estimate.precisions.values, 0.999)
+        precisions = self.estimate.precisions.values
+        slacks = np.maximum(1 - variances * precisions, 1e-12)
+        self.misfits = np.sqrt(np.mean(1 / (precisions * slacks), axis=0))
         terms, estimate = self._descend(posterior)
         feature_prior, prior_variances = self.state.feature_prior.updated(terms, self._counts)
         terms = replace(terms, variances=prior_variances)

@@ -101,7 +101,7 @@ def _conclude(fit: JointFit, start: Features, mean: Array, deviation: Array) -> 
     description = start.description
     if fit.state.growth is not None:
         description = f"{description}, {expansion.describe()}"
-    saturation = Saturation.where_trusted(fit.estimate)
+    saturation = Saturation.where_trusted(fit.estimate, fit.misfits)
     kind = AffineProfile if fit.estimate.kernel.is_affine else JointProfile
     profile = kind.build(fit.estimate, fit.error_variances, mean, deviation)
     uncertainty = JointUncertainty.build(fit.posterior(), saturation, deviation, fit.runs.dimension)

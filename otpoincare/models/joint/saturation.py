@@ -49,14 +49,17 @@ class Saturation(SmoothMap):
     slope_error_growth: float = 2.0
 
     @classmethod
-    def where_trusted(cls, estimate: Estimate) -> Self:
-        """Bounds found by walking outward from the extreme runs of each feature."""
+    def where_trusted(cls, estimate: Estimate, misfits: Array) -> Self:
+        """Bounds found by walking outward from the extreme runs of each feature.
+
+        `misfits` (q,) are the errors to expect at a new point, for standardised outputs.
+        """
         points = estimate.features.points
         ranges = np.maximum(np.ptp(points, axis=0), 1e-100)
         edges = points[np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])]
         moves = np.vstack([-np.diag(ranges), np.diag(ranges)])
         walks = zip(edges, moves, strict=True)
-        return cls(np.array([_last_trusted(estimate, *walk) for walk in walks]), ranges)
+        return cls(np.array([_last_trusted(estimate, misfits, *walk) for walk in walks]), ranges)
 
     def beyond(self, points: Array) -> Indices:
         """The rows of the points that are not between the bounds."""
@@ -128,8 +131,7 @@ class Saturation(SmoothMap):
         return symbolic_function(names, formulas, dict(zip(labels, numbers, strict=True)))
 
 
-def _last_trusted(estimate: Estimate, edge: Array, move: Array) -> Array:
-    misfits = np.sqrt((estimate.value_residuals**2).mean(axis=0))
+def _last_trusted(estimate: Estimate, misfits: Array, edge: Array, move: Array) -> Array:
     if estimate.kernel.is_affine:
         # An affine f is known everywhere, but the polynomials under it can run away in the tails.
         return edge + (_REACH if misfits.max() < _PRECISE else 1.0) * move
