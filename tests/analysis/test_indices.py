@@ -149,12 +149,12 @@ def test_a_student_copula_keeps_each_correlation_in_its_place(rng):
     assert block.freedom == 4.0
 
 
-def test_a_discrete_input_must_be_independent_of_the_others():
+def test_a_discrete_input_may_depend_on_others_only_by_a_normal_copula():
     marginals = [ot.Bernoulli(), ot.Normal(), ot.Normal()]
     apart = ot.BlockIndependentCopula([ot.IndependentCopula(1), ot.ClaytonCopula(2.0)])
     assert [b.dimension for b in copula_blocks(ot.JointDistribution(marginals, apart))] == [1, 2]
     with pytest.raises(ValueError, match="input 0"):
-        copula_blocks(ot.JointDistribution(marginals, ot.NormalCopula(CORRELATION)))
+        copula_blocks(ot.JointDistribution(marginals[:2], ot.ClaytonCopula(2.0)))
 
 
 def test_tabulated_quantiles_match_the_exact_ones():

@@ -47,6 +47,7 @@ def test_intervals_cover_and_widen_with_the_level(borehole):
     assert widths[0] < widths[1] < widths[2]
 
 
+@pytest.mark.sweep
 def test_errors_and_intervals_are_honest_over_several_designs(fit, sample_model, true_error):
     case, ratios, shares = otp.usecases.BoreholeModel(), [], []
     points = case.distribution.getSample(2000)
@@ -138,6 +139,7 @@ def test_nor_does_it_win_its_own_prediction_through_selection(fit, sample_model)
     assert result.getValidation().getMetamodelPredictions()[4, 0] == pytest.approx(truth, abs=0.05)
 
 
+@pytest.mark.sweep
 def test_the_worst_of_twenty_seeds_is_good(fit, sample_model, true_error):
     model, errors = symbolic(4, "cos(x0^2 + x1^2 + x2 * x3)"), []
     for seed in range(20):

@@ -103,6 +103,7 @@ def small_study(seed):
     return points, values[seed % 5], gradients if seed % 3 else None, law if seed % 7 else None
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(20))
 def test_run_returns_or_raises_a_message_of_ours(fit, caplog, seed):
     caplog.set_level(logging.ERROR)

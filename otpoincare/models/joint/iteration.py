@@ -51,7 +51,7 @@ class JointFit:
         self.deviance = np.inf
         #: The variance of each output's error at a new point, by leaving one value out.
         self.error_variances: Array = state.noise.values
-        #: The root mean square of such errors. It stays large when the fit passes through every value.
+        #: The root mean square of such errors. It stays large if the fit meets every value.
         self.misfits: Array
         self.estimate: Estimate
         self._damping = 0.0
