@@ -153,7 +153,7 @@ def test_a_discrete_input_may_depend_on_others_only_by_a_normal_copula():
     marginals = [ot.Bernoulli(), ot.Normal(), ot.Normal()]
     apart = ot.BlockIndependentCopula([ot.IndependentCopula(1), ot.ClaytonCopula(2.0)])
     assert [b.dimension for b in copula_blocks(ot.JointDistribution(marginals, apart))] == [1, 2]
-    with pytest.raises(ValueError, match="input 0"):
+    with pytest.raises(ValueError, match=r"continuous, and \(X0\) are not"):
         copula_blocks(ot.JointDistribution(marginals[:2], ot.ClaytonCopula(2.0)))
 
 
