@@ -84,7 +84,9 @@ def standard_marginal(law: ot.Distribution) -> Marginal:
     if law.isDiscrete():
         degree = min(degree, len(quadrature(law)[0]) - 1)
     if degree < 1:
-        return Marginal(float(quadrature(law)[0][0]), 0.0, Recurrences.hermite(1, 1))
+        # OpenTURNS 1.27 lists no atom for a geometric law that cannot vary.
+        (atom,) = atoms if len(atoms := quadrature(law)[0]) else law.getMean()
+        return Marginal(float(atom), 0.0, Recurrences.hermite(1, 1))
     if degree == 1:
         return two_level_marginal(*quadrature(law))
     return (
