@@ -133,9 +133,7 @@ def _derivatives(reduction: Reduction, remedy: str) -> list[Row]:
     campaign = reduction.campaign
     if campaign.runs.is_known.all():
         return []
-    is_known = np.broadcast_to(
-        campaign.runs.is_known.any(axis=0), campaign.runs.gradients.shape[1:]
-    )
+    is_known = np.asarray(campaign.runs.known_entries.any(axis=0))
     if not is_known.any():
         return [("Derivatives", _VALUES_ALONE)]
     has_outputs = np.asarray(is_known.any(axis=1))

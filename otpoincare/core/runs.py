@@ -72,9 +72,14 @@ class Runs(Record):
         """Whether the same derivatives are known for every output."""
         return bool((self.is_known == self.is_known[:, :1]).all())
 
+    @property
+    def known_entries(self) -> Mask:
+        """`is_known` in the shape of the gradients, without a copy."""
+        return np.broadcast_to(self.is_known, self.gradients.shape)
+
     def known_of(self, output: int) -> Mask:
         """The derivatives (n, d) of one output that are known."""
-        return np.broadcast_to(self.is_known, self.gradients.shape)[:, output]
+        return self.known_entries[:, output]
 
     def blank_columns(self, output: int) -> Mask:
         """The inputs (d,) in which one output's derivative is given, and is always zero."""

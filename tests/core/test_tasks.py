@@ -77,7 +77,7 @@ def test_closing_hands_the_other_results_to_rescue():
         tasks.close()
     # The caller may have been interrupted before it could keep the result that it had received.
     assert rescued == {position: position for position in [0, *pool.started]}
-    assert len(rescued) < 20
+    assert len(rescued.keys() - {0}) < 19
 
 
 def test_ctrl_c_loses_no_result(request):

@@ -133,7 +133,7 @@ class Estimate:
     def deviance(self) -> float:
         """Minus twice the log-evidence given G, up to a constant."""
         precisions = self.precisions
-        is_known = np.broadcast_to(self.runs.is_known, self.runs.gradients.shape)
+        is_known = self.runs.known_entries
         noise = np.log(precisions.values).sum()
         noise += xlogy(is_known.sum(axis=2), precisions.gradients).sum()
         noise += is_known.sum(axis=(0, 1)) @ np.log(precisions.metric)

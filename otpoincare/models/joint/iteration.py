@@ -77,7 +77,7 @@ class JointFit:
     @property
     def observation_count(self) -> int:
         runs = self.runs
-        return runs.values.size + int(np.broadcast_to(runs.is_known, runs.gradients.shape).sum())
+        return runs.values.size + int(runs.known_entries.sum())
 
     def settle(self) -> None:
         """Fit the noise and the prior of f to the features as they are."""
@@ -90,11 +90,10 @@ class JointFit:
         """One Levenberg-Marquardt step, then new noise levels and priors."""
         posterior = self.posterior()
         self.deviance, self._counts = posterior.deviance(), posterior.counts()
-        variances = posterior.value_variances(self._tabulation)
-        leverages = np.minimum(variances * self.estimate.precisions.values, 0.999)
         precisions = self.estimate.precisions.values
-        slacks = np.maximum(1 - variances * precisions, 1e-12)
-        self.misfits = np.sqrt(np.mean(1 / (precisions * slacks), axis=0))
+        leverages = posterior.value_variances(self._tabulation) * precisions
+        self.misfits = np.sqrt(np.mean(1 / (precisions * np.maximum(1 - leverages, 1e-12)), axis=0))
+        leverages = np.minimum(leverages, 0.999)
         terms, estimate = self._descend(posterior)
         feature_prior, prior_variances = self.state.feature_prior.updated(terms, self._counts)
         terms = replace(terms, variances=prior_variances)

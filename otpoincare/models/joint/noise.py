@@ -51,7 +51,7 @@ class Noise:
     @classmethod
     def initial(cls, runs: Runs) -> Self:
         """Errors a tenth of the size of the values and of the derivatives."""
-        counts = runs.weights @ _known(runs).sum(axis=2)
+        counts = runs.weights @ runs.known_entries.sum(axis=2)
         energies = runs.weights @ squared_lengths(runs.gradients) / np.maximum(counts, 1e-300)
         variances = 0.01 * np.where(energies > 0, energies, 1.0)
         return cls(np.full_like(variances, 0.01), variances, np.ones(runs.dimension))
@@ -70,7 +70,7 @@ class Noise:
 
         The fit has used `freedom` degrees of freedom in all, `leverages` (q,) of them on values.
         """
-        runs, known = estimate.runs, _known(estimate.runs)
+        runs, known = estimate.runs, estimate.runs.known_entries
         value_room = np.maximum(len(runs) - leverages, 0.02 * len(runs))
         # Values that the fit has used up say nothing of the noise, which would fall without end.
         carried = (value_room - (len(runs) - leverages)) * self.values
@@ -101,10 +101,6 @@ class Noise:
         values = np.where(count > 0, values, np.maximum(values, PRECISION**2))
         gradients = np.maximum(gradients, _LEAST_RATIO * (1 - known.mean(axis=(0, 2))) * values)
         return type(self)(values, gradients, metric, powers, trust)
-
-
-def _known(runs: Runs) -> Mask:
-    return np.broadcast_to(runs.is_known, runs.gradients.shape)
 
 
 def _medians(numbers: Array, is_counted: Mask) -> Array:

@@ -54,8 +54,8 @@ class Excerpt:
     deviation: float
 
     @classmethod
-    def build(cls, runs: Runs, rows: Indices, output: int, inputs: Indices | None = None) -> Self:
-        """From the given rows of the runs, and from these inputs if they are given."""
+    def build(cls, runs: Runs, rows: Indices, output: int) -> Self:
+        """From the given rows of the runs."""
         ones = np.ones(len(rows))
         centre, spread = weighted_moments(runs.points[rows], ones)
         (mean,), (deviation,) = weighted_moments(runs.values[rows, output, None], ones)
@@ -64,17 +64,14 @@ class Excerpt:
         with np.errstate(over="ignore"):
             gradients = runs.gradients[rows, output] * spread / deviation
         gradients, is_known = gradients.clip(-1e30, 1e30), runs.known_of(output)[rows]
-        if inputs is None:
-            inputs = np.flatnonzero(np.ptp(points, axis=0) > 1e-6)
-            if len(inputs) > _MAX_INPUTS:
-                trend = values @ points / len(rows)
-                sizes = np.median(np.abs(np.where(is_known, gradients, trend)), axis=0)
-                influence = sizes if sizes.any() else np.abs(trend)
-                inputs = np.sort(inputs[np.argsort(-influence[inputs])[:_MAX_INPUTS]])
-        whole = cls(
-            points, values, gradients, is_known, rows, np.arange(len(spread)), spread, deviation
-        )
-        return whole.on_columns(inputs)
+        inputs = np.flatnonzero(np.ptp(points, axis=0) > 1e-6)
+        if len(inputs) > _MAX_INPUTS:
+            trend = values @ points / len(rows)
+            sizes = np.median(np.abs(np.where(is_known, gradients, trend)), axis=0)
+            influence = sizes if sizes.any() else np.abs(trend)
+            inputs = np.sort(inputs[np.argsort(-influence[inputs])[:_MAX_INPUTS]])
+        points, gradients, is_known = points[:, inputs], gradients[:, inputs], is_known[:, inputs]
+        return cls(points, values, gradients, is_known, rows, inputs, spread[inputs], deviation)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -91,10 +88,6 @@ class Excerpt:
     def take(self, places: Indices | Mask) -> Self:
         fields = ("points", "values", "gradients", "is_known", "rows")
         return replace(self, **{name: getattr(self, name)[places] for name in fields})
-
-    def on_columns(self, places: Indices | Mask) -> Self:
-        fields = ("points", "gradients", "is_known", "inputs", "spread")
-        return replace(self, **{name: getattr(self, name)[..., places] for name in fields})
 
     def thinned(self, count: int) -> Self:
         return self.take(evenly_spaced(len(self), count))
@@ -131,11 +124,7 @@ class Pilot:
     @classmethod
     def fit(cls, excerpt: Excerpt, has_slopes: bool = True) -> Self:
         """Fit as many of the runs as are affordable."""
-        count = excerpt.fit_count if has_slopes else _VALUE_RUNS
-        return cls.fit_whole(excerpt.thinned(count), has_slopes)
-
-    @classmethod
-    def fit_whole(cls, excerpt: Excerpt, has_slopes: bool = True) -> Self:
+        excerpt = excerpt.thinned(excerpt.fit_count if has_slopes else _VALUE_RUNS)
         data = excerpt.observations(has_slopes)
         # Without a warp, slopes and predictions stay in the units of the excerpt.
         family = Family.suited_to(data, may_warp=False)
